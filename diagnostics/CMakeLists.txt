@@ -1,0 +1,49 @@
+ioloop_add_library(ioloop_diagnostics diagnostics
+  src/capture/finish_call.cpp
+  src/capture/interrupted_call.cpp
+  src/capture/libunwind.cpp
+  src/capture/memory.cpp
+  src/capture/program_call.cpp
+  src/capture/short_transfer.cpp
+  src/capture/thread_clock.cpp
+  src/capture/unwinder.cpp
+  src/file_descriptor.cpp
+  src/fork.cpp
+  src/logging.cpp
+  src/report/actions.cpp
+  src/report/blame.cpp
+  src/report/patrol.cpp
+  src/report/reporter.cpp
+  src/report/site.cpp
+  src/report/stall_log.cpp
+  src/report/system_call_name.cpp
+  src/report/wording.cpp
+  src/symbols/compile_unit.cpp
+  src/symbols/debug_names.cpp
+  src/symbols/elf_layout.cpp
+  src/symbols/mapping.cpp
+  src/symbols/module_symbols.cpp
+  src/symbols/symbolizer.cpp
+  src/trigger/disposition.cpp
+  src/trigger/libc_wrappers.cpp
+  src/trigger/process_alarm.cpp
+  src/trigger/thread_timer.cpp
+  src/trigger/timer_signal.cpp
+  src/watch.cpp
+  src/watchdog.cpp)
+
+target_link_libraries(ioloop_diagnostics
+  PUBLIC spdlog::spdlog Threads::Threads
+  PRIVATE $<BUILD_INTERFACE:ioloop_dw> $<INSTALL_INTERFACE:dw> $<BUILD_INTERFACE:ioloop_unwind>)
+
+# Binds our calls at load time however the program is linked, so that the signal handler never
+# enters the dynamic linker.
+target_compile_options(ioloop_diagnostics PRIVATE -fno-plt)
+
+find_file(IOLOOP_SYSTEM_CALL_HEADER asm/unistd_64.h
+  PATHS ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES} REQUIRED)
+file(STRINGS ${IOLOOP_SYSTEM_CALL_HEADER} calls REGEX "^#define __NR_")
+list(TRANSFORM calls REPLACE "#define __NR_([^ ]+) ([0-9]+)" "case \\2: return \"\\1\"")
+list(JOIN calls ";\n" calls)
+file(CONFIGURE OUTPUT system_call_names.inc CONTENT "${calls};\n")
+target_include_directories(ioloop_diagnostics PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,45 @@
+#include "capture/thread_clock.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <string>
+
+namespace ioloop::diagnostics {
+
+ThreadId ThreadId::current() noexcept {
+  ThreadId thread{.tid = ::gettid()};
+  ::pthread_getcpuclockid(::pthread_self(), &thread.cpu_clock);
+  return thread;
+}
+
+FileDescriptor ThreadId::open(const char* name) const {
+  const std::string path = "/proc/self/task/" + std::to_string(tid) + "/" + name;
+  return FileDescriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+ThreadTimes ThreadClock::read() const noexcept {
+  ThreadTimes times;
+  timespec cpu{};
+  ::clock_gettime(thread_.cpu_clock, &cpu);
+  times.on_cpu = std::chrono::seconds(cpu.tv_sec) + Duration(cpu.tv_nsec);
+
+  // The second field is the time spent on a run queue. The C library's pread could cancel us.
+  std::array<char, 80> text{};
+  const long size = ::syscall(SYS_pread64, schedstat_.get(), text.data(), text.size(), 0L);
+  const char* begin = text.data();
+  const char* end = begin + std::max(size, 0L);
+  const char* space = std::find(begin, end, ' ');
+  Duration::rep runnable = 0;
+  if (space != end && std::from_chars(space + 1, end, runnable).ec == std::errc{}) {
+    times.runnable = Duration(runnable);
+  }
+  return times;
+}
+
+}  // namespace ioloop::diagnostics

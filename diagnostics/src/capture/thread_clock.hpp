@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <ctime>
+#include <optional>
+
+#include <ioloop/diagnostics/clock.hpp>
+#include <ioloop/diagnostics/file_descriptor.hpp>
+
+namespace ioloop::diagnostics {
+
+/// How any thread of the process names another to the kernel.
+struct alignas(8) ThreadId {
+  pid_t tid = 0;
+  clockid_t cpu_clock = 0;
+
+  static ThreadId current() noexcept;
+
+  /// Opens `/proc/self/task/TID/name`. Empty on failure.
+  [[nodiscard]] FileDescriptor open(const char* name) const;
+};
+
+/// Totals over a thread's life.
+struct ThreadTimes {
+  Duration on_cpu{};
+  std::optional<Duration> runnable;
+};
+
+/// Reads a thread's times. That takes over a microsecond, so it is done at a stall, not at a poll.
+class ThreadClock {
+ public:
+  explicit ThreadClock(ThreadId thread) : thread_(thread), schedstat_(thread.open("schedstat")) {}
+
+  /// Async-signal-safe.
+  [[nodiscard]] ThreadTimes read() const noexcept;
+
+ private:
+  ThreadId thread_;
+  FileDescriptor schedstat_;
+};
+
+}  // namespace ioloop::diagnostics

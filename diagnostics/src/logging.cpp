@@ -1,0 +1,74 @@
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <typeinfo>
+
+#include <spdlog/async_logger.h>
+#include <spdlog/details/null_mutex.h>
+#include <spdlog/logger.h>
+#include <spdlog/sinks/ansicolor_sink.h>
+#include <spdlog/sinks/base_sink.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <ioloop/diagnostics/logging.hpp>
+
+#include "symbols/demangle.hpp"
+
+namespace ioloop::diagnostics {
+namespace {
+
+bool is_single_threaded(const spdlog::sink_ptr& sink) {
+  using namespace spdlog::sinks;
+  using spdlog::details::console_nullmutex;
+  return dynamic_cast<base_sink<spdlog::details::null_mutex>*>(sink.get()) != nullptr ||
+         dynamic_cast<stdout_sink_base<console_nullmutex>*>(sink.get()) != nullptr ||
+         dynamic_cast<ansicolor_sink<console_nullmutex>*>(sink.get()) != nullptr;
+}
+
+}  // namespace
+
+std::shared_ptr<spdlog::logger> checked_logger(std::shared_ptr<spdlog::logger> logger) {
+  if (!logger) {
+    logger = std::make_shared<spdlog::logger>("ioloop",
+                                              std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    logger->set_pattern("[%l] %v");
+  }
+  // An asynchronous logger calls its sinks from its own thread, whoever logs.
+  if (dynamic_cast<spdlog::async_logger*>(logger.get()) == nullptr &&
+      std::ranges::any_of(logger->sinks(), is_single_threaded)) {
+    throw std::invalid_argument(
+        fmt::format("logger '{}' has a sink that is not thread-safe, and stalls are logged from "
+                    "another thread: use the _mt form of the sink",
+                    printable(logger->name())));
+  }
+  return logger;
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte < 0x20 || byte == 0x7f) {
+      result += fmt::format("\\x{:02x}", byte);
+    } else {
+      result += c;
+    }
+  }
+  return result;
+}
+
+std::string describe(const std::exception_ptr& error) {
+  if (!error) {
+    return "a foreign exception";
+  }
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& exception) {
+    return printable(demangle(typeid(exception).name()) + ": " + exception.what());
+  } catch (...) {
+    return "an exception of type " + demangle(abi::__cxa_current_exception_type()->name());
+  }
+}
+
+}  // namespace ioloop::diagnostics

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include <spdlog/fwd.h>
+
+#include <ioloop/diagnostics/clock.hpp>
+#include <ioloop/diagnostics/stall_report.hpp>
+
+namespace ioloop::diagnostics {
+
+/// Decides which stalls are printed and which only counted, so that the output is bounded and
+/// nothing new is hidden. Time comes from its callers. Thread-safe.
+class StallLog {
+ public:
+  static constexpr std::size_t max_sites = 1024;
+  /// New sites within one callback that may be printed at once, and how often one more may be.
+  static constexpr int burst = 32;
+  static constexpr Duration refill = std::chrono::seconds(1);
+  static constexpr Duration summary_interval = std::chrono::seconds(10);
+  static constexpr std::size_t summary_lines = 10;
+  static constexpr Duration reprint_after = std::chrono::minutes(10);
+
+  explicit StallLog(std::shared_ptr<spdlog::logger> logger) : logger_(std::move(logger)) {}
+
+  void blocked(const StallReport& report);
+  void resumed(const Recovery& recovery);
+
+  /// Counts stalls that were lost before they could be looked at.
+  void count_dropped(std::uint64_t count);
+
+  /// When `catch_up` next has something to print.
+  [[nodiscard]] TimePoint next_due() const;
+  void catch_up(TimePoint now);
+
+  /// Prints the counts that have not been printed yet.
+  void summarize();
+
+  /// Prints a warning, whatever the limits, and flushes it: the process may not live long.
+  void print(const std::string& text) const;
+
+ private:
+  struct Site {
+    std::string label;
+    TimePoint last_seen;
+    std::optional<TimePoint> last_printed;
+    Duration longest{};
+    std::uint64_t unprinted = 0;
+    Duration longest_unprinted{};
+  };
+
+  // The latest stall, until it ends.
+  struct Ongoing {
+    StallReport report;
+    Site* site = nullptr;
+    // When a stall that was only counted has become too long to be called a repeat.
+    std::optional<TimePoint> print_at;
+  };
+
+  Site& find_site(const StallReport& report, TimePoint now);
+  bool take_from_budget(TimePoint now);
+  void print_summary();
+
+  std::shared_ptr<spdlog::logger> logger_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Site> sites_;
+  std::set<std::pair<std::string, std::uint32_t>> callbacks_seen_;
+  std::optional<Ongoing> ongoing_;
+  TimePoint budget_full_at_;
+  TimePoint summary_at_ = TimePoint::max();
+  std::uint64_t evicted_ = 0;
+  std::uint64_t dropped_ = 0;
+};
+
+}  // namespace ioloop::diagnostics

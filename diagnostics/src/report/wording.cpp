@@ -1,0 +1,118 @@
+#include "report/wording.hpp"
+
+#include <cmath>
+
+#include <spdlog/fmt/fmt.h>
+
+#include <ioloop/diagnostics/logging.hpp>
+#include <ioloop/diagnostics/stall_report.hpp>
+
+namespace ioloop::diagnostics {
+namespace {
+
+std::string base_name(std::string_view path) { return printable(path.substr(path.rfind('/') + 1)); }
+
+std::string state_text(const StallReport& report) {
+  const std::string call = report.system_call.empty() ? "" : " (" + report.system_call + ")";
+  switch (report.state) {
+    case ThreadState::computing:
+      return "computing";
+    case ThreadState::waiting:
+      return "waiting in a system call" + call;
+    case ThreadState::uninterruptible:
+      return call.empty() ? "waiting uninterruptibly in the kernel"
+                          : "waiting uninterruptibly in a system call" + call;
+    case ThreadState::in_kernel:
+      return "in a system call" + call;
+    case ThreadState::not_running:
+      break;
+  }
+  return "not running: the process was stopped, or starved of CPU or memory";
+}
+
+std::string_view gap_text(StackGap gap) {
+  switch (gap) {
+    case StackGap::too_deep:
+      return "the stack is deeper than a report holds";
+    case StackGap::cannot_unwind:
+      return "the stack cannot be followed further";
+    case StackGap::memory_refused:
+      return "no more frames: process_vm_readv is refused here, probably by a seccomp filter";
+    case StackGap::fork_in_progress:
+      return "no more frames: another thread was forking";
+    case StackGap::signal_held_back:
+      return "no stack: the thread has signals blocked, or is busy in the kernel";
+    case StackGap::none:
+      break;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string in_milliseconds(Duration time) {
+  const double ms = std::chrono::duration<double, std::milli>(time).count();
+  return fmt::format("{:.12g} ms", ms < 10 ? std::round(ms * 10) / 10 : std::floor(ms));
+}
+
+std::string count_of(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string to_string(const Origin& origin) {
+  const auto at = [&origin](std::string_view what) {
+    return fmt::format("{} at {}:{}", what, base_name(origin.where.file_name()),
+                       origin.where.line());
+  };
+  switch (origin.kind) {
+    case Work::callback:
+      return at("a callback added");
+    case Work::timer:
+      return at("a timer set");
+    case Work::handler:
+      return at("a descriptor handler added");
+    case Work::none:
+      break;
+  }
+  return "the loop itself, between callbacks";
+}
+
+std::string to_string(const Frame& frame) {
+  std::string text = frame.function.empty() ? "??" : printable(frame.function);
+  if (frame.line > 0) {
+    text += fmt::format(" at {}:{}", base_name(frame.file), frame.line);
+  } else if (frame.module.empty()) {
+    text += fmt::format(" ({:#x})", frame.offset);
+  } else {
+    text += fmt::format(" ({}+{:#x}{}{})", base_name(frame.module), frame.offset,
+                        frame.build_id.empty() ? "" : ", build id ", frame.build_id);
+  }
+  return frame.inlined ? text + " [inlined]" : text;
+}
+
+std::string to_string(const StallReport& report) {
+  std::string text =
+      fmt::format("IOLoop blocked for {}, {}\n  in {}", in_milliseconds(report.blocked_for),
+                  state_text(report), to_string(report.origin));
+  int number = 0;
+  for (const Frame& frame : report.stack) {
+    if (number == 0 || !is_plumbing(frame)) {
+      text += fmt::format("\n  #{} {}", number++, to_string(frame));
+    }
+    if (frame.function == "main") {
+      return text;
+    }
+  }
+  return report.gap == StackGap::none ? text : fmt::format("{}\n  {}", text, gap_text(report.gap));
+}
+
+std::string to_string(const Recovery& recovery) {
+  return fmt::format(
+      "IOLoop resumed after {}: of the last {}, {} waiting, {} on CPU{}; {} ran",
+      in_milliseconds(recovery.duration), in_milliseconds(recovery.since_capture),
+      in_milliseconds(recovery.waiting), in_milliseconds(recovery.on_cpu),
+      recovery.runnable ? ", " + in_milliseconds(*recovery.runnable) + " runnable" : "",
+      count_of(recovery.callbacks, "callback"));
+}
+
+}  // namespace ioloop::diagnostics

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <ioloop/diagnostics/clock.hpp>
+
+namespace ioloop::diagnostics {
+
+/// "412 ms", "2.5 ms" or "0 ms".
+[[nodiscard]] std::string in_milliseconds(Duration time);
+
+/// "1 callback" or "3 callbacks".
+[[nodiscard]] std::string count_of(std::uint64_t count, std::string_view noun);
+
+}  // namespace ioloop::diagnostics

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <elfutils/libdwfl.h>
+
+#include <ioloop/diagnostics/file_descriptor.hpp>
+#include <ioloop/diagnostics/frame.hpp>
+
+#include "symbols/compile_unit.hpp"
+#include "symbols/elf_layout.hpp"
+
+namespace ioloop::diagnostics {
+
+/// The symbols and debug data of one program or shared library.
+class ModuleSymbols {
+ public:
+  /// `file` may be empty; the image's headers are then read from memory, at `header_address`.
+  ModuleSymbols(std::string path, FileDescriptor file, std::uintptr_t header_address);
+
+  /// The calls at `offset` in the file, innermost first. Never empty.
+  [[nodiscard]] const std::vector<Frame>& frames_at(std::uint64_t offset);
+
+ private:
+  std::vector<Frame> look_up(Dwarf_Addr address);
+
+  std::string path_;
+  ElfLayout layout_;
+  std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_{nullptr, dwfl_end};
+  Dwfl_Module* module_ = nullptr;
+  Dwarf_Addr debug_bias_ = 0;
+  RangeIndex unit_ranges_;
+  std::map<const void*, CompileUnit> units_;
+  std::unordered_map<std::uint64_t, std::vector<Frame>> cache_;
+};
+
+}  // namespace ioloop::diagnostics

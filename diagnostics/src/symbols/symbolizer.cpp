@@ -1,0 +1,69 @@
+#include "symbols/symbolizer.hpp"
+
+#include <algorithm>
+
+#include "fork.hpp"
+
+namespace ioloop::diagnostics {
+namespace {
+
+bool is_file(const Mapping& mapping, std::uint64_t inode, const std::string& path) {
+  return mapping.inode == inode && mapping.path == path;
+}
+
+}  // namespace
+
+std::shared_ptr<Symbolizer> Symbolizer::shared() {
+  const auto lock = lock_shared_state();
+  // Never destroyed, since a loop on another thread may outlive the statics.
+  static auto* const current = new std::weak_ptr<Symbolizer>;
+  auto symbolizer = current->lock();
+  // A child may have inherited one in mid-use.
+  if (!symbolizer || symbolizer->process_.inherited()) {
+    *current = symbolizer = std::make_shared<Symbolizer>();
+  }
+  return symbolizer;
+}
+
+std::vector<Frame> Symbolizer::resolve(std::span<const std::uintptr_t> addresses) {
+  const std::vector<Mapping> mappings = file_mappings();
+  const std::scoped_lock lock(mutex_);
+  std::vector<Frame> frames;
+  for (const std::uintptr_t address : addresses) {
+    const auto mapping = std::ranges::find_if(
+        mappings, [address](const Mapping& each) { return each.range.holds(address); });
+    if (mapping == mappings.end()) {
+      frames.emplace_back().offset = address;
+      continue;
+    }
+    const auto& calls =
+        module_of(*mapping, mappings).frames_at(address - mapping->range.begin + mapping->offset);
+    frames.insert(frames.end(), calls.begin(), calls.end());
+  }
+  return frames;
+}
+
+ModuleSymbols& Symbolizer::module_of(const Mapping& mapping, std::span<const Mapping> all) {
+  const FileId id{mapping.inode, mapping.path};
+  if (const auto known = modules_.find(id); known != modules_.end()) {
+    return known->second;
+  }
+  forget_unloaded(all);
+  const auto header = std::ranges::find_if(all, [&](const Mapping& each) {
+    return each.offset == 0 && is_file(each, mapping.inode, mapping.path);
+  });
+  return modules_
+      .try_emplace(id, mapping.path, mapping.open(), header == all.end() ? 0 : header->range.begin)
+      .first->second;
+}
+
+// libdw maps the files that it reads, but never as code.
+void Symbolizer::forget_unloaded(std::span<const Mapping> all) {
+  std::erase_if(modules_, [all](const auto& entry) {
+    return std::ranges::none_of(all, [&id = entry.first](const Mapping& mapping) {
+      return mapping.executable && is_file(mapping, id.first, id.second);
+    });
+  });
+}
+
+}  // namespace ioloop::diagnostics

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ioloop/diagnostics/frame.hpp>
+#include <ioloop/diagnostics/process_mark.hpp>
+
+#include "symbols/mapping.hpp"
+#include "symbols/module_symbols.hpp"
+
+namespace ioloop::diagnostics {
+
+/// Turns addresses in this process into frames. Thread-safe.
+class Symbolizer {
+ public:
+  /// One serves all the watchdogs of a process, since debug data is large and slow to load.
+  static std::shared_ptr<Symbolizer> shared();
+
+  /// At least one frame for each address, and more where calls were inlined.
+  [[nodiscard]] std::vector<Frame> resolve(std::span<const std::uintptr_t> addresses);
+
+ private:
+  using FileId = std::pair<std::uint64_t, std::string>;
+
+  ModuleSymbols& module_of(const Mapping& mapping, std::span<const Mapping> all);
+  void forget_unloaded(std::span<const Mapping> all);
+
+  ProcessMark process_;
+  std::mutex mutex_;
+  std::map<FileId, ModuleSymbols> modules_;
+};
+
+}  // namespace ioloop::diagnostics

@@ -1,0 +1,72 @@
+#include "trigger/timer_signal.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <stdexcept>
+
+#include "fork.hpp"
+
+namespace ioloop::diagnostics {
+namespace {
+
+constinit std::atomic<int> taken_signal{0};
+constinit std::atomic<pid_t> process{0};
+constinit int shares = 0;
+
+void give_back() {
+  shares = 0;
+  if (const int signo = taken_signal.exchange(0)) {
+    restore_default(signo);
+  }
+}
+
+int take_free_signal(SignalHandler handler) {
+  [[maybe_unused]] static const int registered = ::pthread_atfork(nullptr, nullptr, give_back);
+  // Programs count up from SIGRTMIN, and Valgrind takes SIGRTMAX.
+  for (int signo = SIGRTMAX - 1; signo >= SIGRTMIN; --signo) {
+    if (take_if_default(signo, handler)) {
+      return signo;
+    }
+  }
+  throw std::runtime_error("the stall detector needs a real-time signal, and all are in use");
+}
+
+void change_mask(int how) {
+  sigset_t one;
+  ::sigemptyset(&one);
+  ::sigaddset(&one, taken_signal);
+  ::pthread_sigmask(how, &one, nullptr);
+}
+
+}  // namespace
+
+TimerSignal::TimerSignal(SignalHandler handler) {
+  const auto lock = lock_shared_state();
+  if (shares == 0) {
+    process = ::getpid();
+    taken_signal = take_free_signal(handler);
+  }
+  ++shares;
+  was_blocked_ = is_blocked_here(taken_signal);
+  change_mask(SIG_UNBLOCK);
+}
+
+TimerSignal::~TimerSignal() {
+  const auto lock = lock_shared_state();
+  if (was_blocked_) {
+    change_mask(SIG_BLOCK);
+  }
+  if (--shares == 0) {
+    give_back();
+  }
+}
+
+int TimerSignal::number() noexcept {
+  // The child of a vfork sees our memory, but has dispositions of its own.
+  const int signo = taken_signal;
+  return signo != 0 && process == ::getpid() ? signo : 0;
+}
+
+}  // namespace ioloop::diagnostics

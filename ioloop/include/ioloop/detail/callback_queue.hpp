@@ -1,0 +1,132 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <new>
+#include <source_location>
+#include <utility>
+
+#include <ioloop/detail/callable.hpp>
+#include <ioloop/diagnostics/activity.hpp>
+
+namespace ioloop::detail {
+
+inline constexpr std::size_t cache_line = 64;
+
+/// Callables of any size, end to end in recycled chunks, each called where it lies.
+///
+/// One thread at a time may push while another runs entries, provided that the runner learns each
+/// `end()` under the pushers' lock.
+class CallbackQueue {
+ public:
+  using Position = const std::byte*;
+
+  CallbackQueue();
+  CallbackQueue(const CallbackQueue&) = delete;
+  CallbackQueue& operator=(const CallbackQueue&) = delete;
+  /// The queue must be empty.
+  ~CallbackQueue();
+
+  template <class F>
+  void push(F callable, std::source_location where) {
+    if constexpr (sizeof(F) > max_in_place || alignof(F) > cache_line) {
+      push(Boxed<F>(std::move(callable)), where);
+    } else {
+      append<Callback<F>>(run_callback<F>, where, std::move(callable));
+    }
+  }
+
+  /// Pushes one entry that stands for those of `other`, up to `end`.
+  void push_range(CallbackQueue& other, Position end);
+
+  [[nodiscard]] Position end() const noexcept { return tail_; }
+  [[nodiscard]] bool empty() const noexcept { return head_ == tail_; }
+
+  /// Runs entries up to `end`, or until a callback's forked child returns here. After an exception,
+  /// another call goes on with the next entry.
+  void run_until(Position end, diagnostics::Activity& activity);
+
+  /// Destroys the entries up to `end` without running them.
+  void discard_until(Position end) noexcept;
+
+ private:
+  struct Chunk;
+  struct Link;
+  struct Range;
+
+  // An entry is one of these and then its payload. It takes the entry off the queue, and runs it
+  // unless `activity` is null.
+  using Step = void (*)(CallbackQueue& queue, diagnostics::Activity* activity);
+
+  template <class F>
+  struct Callback {
+    std::source_location where;
+    [[no_unique_address]] F callable;
+  };
+
+  static constexpr std::size_t max_in_place = 1024;
+
+  template <class Payload>
+  static std::byte* payload_of(std::byte* entry) noexcept {
+    std::byte* payload = entry + sizeof(Step);
+    if constexpr (alignof(Payload) > alignof(Step)) {
+      payload += -reinterpret_cast<std::uintptr_t>(payload) % alignof(Payload);
+    }
+    return payload;
+  }
+
+  template <class Payload>
+  Payload& front() noexcept {
+    return *std::launder(reinterpret_cast<Payload*>(payload_of<Payload>(head_)));
+  }
+
+  template <class Payload>
+  void pop() noexcept {
+    head_ = payload_of<Payload>(head_) + sizeof(Payload);
+  }
+
+  template <class Payload, class... Fields>
+  void append(Step step, Fields&&... fields) {
+    static_assert(sizeof(Payload) % alignof(Step) == 0);
+    if (limit_ - tail_ < std::ptrdiff_t{sizeof(Step) + alignof(Payload) + sizeof(Payload)})
+        [[unlikely]] {
+      start_chunk();
+    }
+    std::byte* const entry = tail_;
+    std::byte* const payload = payload_of<Payload>(entry);
+    ::new (payload) Payload{std::forward<Fields>(fields)...};
+    ::new (entry) Step(step);
+    tail_ = payload + sizeof(Payload);
+  }
+
+  template <class F>
+  static void run_callback(CallbackQueue& queue, diagnostics::Activity* activity) {
+    const auto destroy = [](Callback<F>* callback) { std::destroy_at(callback); };
+    const std::unique_ptr<Callback<F>, decltype(destroy)> callback(&queue.front<Callback<F>>());
+    queue.pop<Callback<F>>();
+    if (activity != nullptr) {
+      activity->enter(diagnostics::Work::callback, callback->where);
+      call_visibly(callback->callable);
+    }
+  }
+
+  void take_step(diagnostics::Activity* activity) {
+    (*std::launder(reinterpret_cast<Step*>(head_)))(*this, activity);
+  }
+
+  void start_chunk();
+  void recycle(Chunk* chunk) noexcept;
+  static void follow_link(CallbackQueue& queue, diagnostics::Activity* activity);
+  static void run_range(CallbackQueue& queue, diagnostics::Activity* activity);
+
+  alignas(cache_line) std::byte* head_ = nullptr;
+  alignas(cache_line) std::byte* tail_ = nullptr;
+  std::byte* limit_ = nullptr;
+  Chunk* last_chunk_ = nullptr;
+  std::atomic<Chunk*> spares_{nullptr};
+  std::atomic<std::size_t> spare_count_{0};
+};
+
+}  // namespace ioloop::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace ioloop::detail {
+
+/// Many stacks of 32-bit values in one array, each a chain of small blocks. Unlike a linked list, a
+/// stack is read at the speed of an array; unlike a vector, it shares its memory with the others.
+class BucketLists {
+ public:
+  /// Where a value lies. A stack is known by the cell of its top value.
+  using Cell = std::uint32_t;
+
+  /// Cells in a block. The first holds the top of the block below.
+  static constexpr Cell block_size = 32;
+  /// The top of an empty stack. It looks like the end of a full block.
+  static constexpr Cell empty = block_size - 1;
+
+  /// Makes room for `values` in all, spread over up to `stacks` stacks.
+  void reserve(std::size_t values, std::size_t stacks);
+
+  std::uint32_t& operator[](Cell cell) noexcept { return cells_[cell]; }
+
+  void push(Cell& top, std::uint32_t value) noexcept {
+    if (top % block_size == block_size - 1) {
+      const Cell block = free_block_;
+      free_block_ = cells_[block];
+      cells_[block] = top;
+      top = block;
+    }
+    cells_[++top] = value;
+  }
+
+  std::uint32_t pop(Cell& top) noexcept {
+    const std::uint32_t value = cells_[top--];
+    if (top % block_size == 0) {
+      const Cell block = top;
+      top = cells_[block];
+      cells_[block] = free_block_;
+      free_block_ = block;
+    }
+    return value;
+  }
+
+ private:
+  std::vector<std::uint32_t> cells_ = std::vector<std::uint32_t>(block_size);
+  Cell free_block_ = 0;
+};
+
+}  // namespace ioloop::detail

@@ -1,0 +1,108 @@
+#include <array>
+
+#include <ioloop/detail/callback_queue.hpp>
+#include <ioloop/detail/callbacks.hpp>
+
+namespace ioloop::detail {
+namespace {
+
+// After a burst, chunks beyond these go back to the allocator.
+constexpr std::size_t max_spares = 64;
+
+}  // namespace
+
+struct CallbackQueue::Chunk {
+  Chunk* next_spare;
+  std::array<std::byte, std::size_t{16} * 1024> bytes;
+};
+
+// Ends each full chunk.
+struct CallbackQueue::Link {
+  Chunk* from;
+  Chunk* to;
+};
+
+struct CallbackQueue::Range {
+  CallbackQueue* queue;
+  Position end;
+};
+
+CallbackQueue::CallbackQueue() {
+  // The second chunk is needed however few callbacks there are at a time.
+  recycle(new Chunk);
+  recycle(new Chunk);
+  start_chunk();
+  head_ = tail_;
+}
+
+CallbackQueue::~CallbackQueue() {
+  delete last_chunk_;
+  for (Chunk* chunk = spares_; chunk != nullptr;) {
+    delete std::exchange(chunk, chunk->next_spare);
+  }
+}
+
+void CallbackQueue::push_range(CallbackQueue& other, Position end) {
+  append<Range>(run_range, &other, end);
+}
+
+void CallbackQueue::run_until(Position end, diagnostics::Activity& activity) {
+  while (head_ != end && running_here != nullptr) {
+    take_step(&activity);
+  }
+}
+
+void CallbackQueue::discard_until(Position end) noexcept {
+  while (head_ != end) {
+    take_step(nullptr);
+  }
+}
+
+void CallbackQueue::start_chunk() {
+  // Only one thread at a time takes spares, so none can be taken and put back meanwhile.
+  Chunk* chunk = spares_;
+  while (chunk != nullptr && !spares_.compare_exchange_weak(chunk, chunk->next_spare)) {
+  }
+  if (chunk != nullptr) {
+    --spare_count_;
+  } else {
+    chunk = new Chunk;
+  }
+  if (last_chunk_ != nullptr) {
+    ::new (tail_) Step(follow_link);
+    ::new (payload_of<Link>(tail_)) Link{last_chunk_, chunk};
+  }
+  last_chunk_ = chunk;
+  tail_ = chunk->bytes.data();
+  limit_ = tail_ + chunk->bytes.size() - sizeof(Step) - sizeof(Link);
+}
+
+void CallbackQueue::recycle(Chunk* chunk) noexcept {
+  if (spare_count_ >= max_spares) {
+    delete chunk;
+    return;
+  }
+  ++spare_count_;
+  chunk->next_spare = spares_;
+  while (!spares_.compare_exchange_weak(chunk->next_spare, chunk)) {
+  }
+}
+
+void CallbackQueue::follow_link(CallbackQueue& queue, diagnostics::Activity* /*activity*/) {
+  const Link link = queue.front<Link>();
+  queue.head_ = link.to->bytes.data();
+  queue.recycle(link.from);
+}
+
+// It stays at the head until it is done, so that it is taken up again after an exception.
+void CallbackQueue::run_range(CallbackQueue& queue, diagnostics::Activity* activity) {
+  const Range range = queue.front<Range>();
+  if (activity != nullptr) {
+    range.queue->run_until(range.end, *activity);
+  } else {
+    range.queue->discard_until(range.end);
+  }
+  queue.pop<Range>();
+}
+
+}  // namespace ioloop::detail

@@ -1,0 +1,91 @@
+#include "timers.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <stdexcept>
+#include <tuple>
+
+#include <ioloop/detail/callbacks.hpp>
+
+#include "on_exit.hpp"
+
+namespace ioloop::detail {
+namespace {
+
+constinit std::atomic<std::uint32_t> loops_made{0};
+
+}  // namespace
+
+Timers::Timers() : loop_(++loops_made) {}
+
+void Timers::run_due(diagnostics::Activity& activity) {
+  while (next_due_ < due_.size() && running_here != nullptr) {
+    const Due due = due_[next_due_++];
+    constexpr std::size_t lookahead = 4;
+    __builtin_prefetch(&entry(due_[std::min(next_due_ + lookahead, due_.size() - 1)].slot));
+    // An earlier callback of this turn may have removed or reset it.
+    if (ids_[due.slot] == due.id && !wheel_.holds(due.slot)) {
+      running_ = due.slot;
+      const OnExit finish([this] { finish_running(); });
+      Entry& timer = entry(due.slot);
+      activity.enter(diagnostics::Work::timer, timer.where);
+      timer.callback();
+    }
+  }
+  due_.clear();
+  next_due_ = 0;
+}
+
+bool Timers::discard() {
+  bool any = false;
+  for (Slot slot = 0; slot < ids_.size(); ++slot) {
+    if (ids_[slot] != 0) {
+      any = true;
+      remove({ids_[slot], slot, loop_});
+    }
+  }
+  return any;
+}
+
+void Timers::require_default(Timeout timeout) {
+  if (timeout != Timeout{}) {
+    throw std::invalid_argument("this Timeout belongs to another IOLoop");
+  }
+}
+
+// Everything that a timer will need is allocated here, so that removing and firing cannot fail.
+void Timers::grow() {
+  const std::size_t first = pages_.size() * page_size;
+  const std::size_t count = first + page_size;
+  wheel_.grow(count);
+  ids_.resize(count);
+  free_.reserve(std::bit_ceil(count));
+  due_.reserve(std::bit_ceil(count));
+  pages_.push_back(std::make_unique<Page>());
+  for (std::size_t slot = count; slot-- > first;) {
+    free_.push_back(static_cast<Slot>(slot));
+  }
+}
+
+void Timers::collect(TimePoint now) noexcept {
+  // Some are left over if an exception ended the last run. They go first, and alone.
+  if (!due_.empty()) {
+    return;
+  }
+  wheel_.collect(
+      now, [this](Slot slot, TimePoint deadline) { due_.push_back({deadline, ids_[slot], slot}); });
+  std::sort(due_.begin(), due_.end(), [](const Due& a, const Due& b) {
+    return std::tie(a.deadline, a.id) < std::tie(b.deadline, b.id);
+  });
+}
+
+void Timers::finish_running() noexcept {
+  const Slot slot = std::exchange(running_, no_slot);
+  if (!wheel_.holds(slot)) {
+    ids_[slot] = 0;
+    release(slot);
+  }
+}
+
+}  // namespace ioloop::detail

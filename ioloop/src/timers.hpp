@@ -1,0 +1,126 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <source_location>
+#include <vector>
+
+#include <ioloop/detail/callback_queue.hpp>
+#include <ioloop/diagnostics/activity.hpp>
+#include <ioloop/function.hpp>
+#include <ioloop/timeout.hpp>
+
+#include "timer_wheel.hpp"
+
+namespace ioloop::detail {
+
+/// A loop's timers: their callbacks, their handles, and the order in which due ones run.
+class Timers {
+ public:
+  Timers();
+
+  Timeout add(TimePoint deadline, Function<void()>& callback, std::source_location where) {
+    if (free_.empty()) [[unlikely]] {
+      grow();
+    }
+    const Slot slot = free_.back();
+    free_.pop_back();
+    Entry& added = entry(slot);
+    added.callback = std::move(callback);
+    added.where = where;
+    ids_[slot] = ++last_id_;
+    wheel_.add(slot, deadline);
+    return {last_id_, slot, loop_};
+  }
+
+  bool reset(Timeout timeout, TimePoint deadline) {
+    if (!is_live(timeout)) {
+      return false;
+    }
+    wheel_.move(timeout.slot_, deadline);
+    return true;
+  }
+
+  void remove(Timeout timeout) {
+    if (is_live(timeout)) {
+      wheel_.remove(timeout.slot_);
+      ids_[timeout.slot_] = 0;
+      if (timeout.slot_ != running_) {
+        release(timeout.slot_);
+      }
+    }
+  }
+
+  [[nodiscard]] bool empty() const noexcept { return wheel_.empty(); }
+
+  /// No timer is due sooner.
+  [[nodiscard]] TimePoint earliest() const noexcept { return wheel_.earliest(); }
+
+  /// Picks the timers for `run_due`, so that any set after this wait for the next turn.
+  void collect_due(TimePoint now) noexcept {
+    if (now >= earliest()) {
+      collect(now);
+    }
+  }
+
+  [[nodiscard]] std::size_t due_count() const noexcept { return due_.size(); }
+
+  /// After an exception, another call goes on with the next timer.
+  void run_due(diagnostics::Activity& activity);
+
+  /// Removes every timer. False if there was none.
+  bool discard();
+
+ private:
+  using Slot = TimerWheel::Slot;
+
+  struct alignas(cache_line) Entry {
+    Function<void()> callback;
+    std::source_location where;
+  };
+
+  struct Due {
+    TimePoint deadline;
+    std::uint64_t id;
+    Slot slot;
+  };
+
+  // Entries never move, since a callback may add timers while it runs.
+  static constexpr Slot page_size = 256;
+  using Page = std::array<Entry, page_size>;
+  static constexpr Slot no_slot = ~Slot{0};
+
+  Entry& entry(Slot slot) noexcept { return (*pages_[slot / page_size])[slot % page_size]; }
+
+  [[nodiscard]] bool is_live(Timeout timeout) const {
+    if (timeout.loop_ != loop_) [[unlikely]] {
+      require_default(timeout);
+      return false;
+    }
+    return ids_[timeout.slot_] == timeout.id_;
+  }
+
+  // The callback's destructor may use the loop, so the slot is offered again only afterwards.
+  void release(Slot slot) noexcept {
+    entry(slot).callback.reset();
+    free_.push_back(slot);
+  }
+
+  static void require_default(Timeout timeout);
+  void grow();
+  void collect(TimePoint now) noexcept;
+  void finish_running() noexcept;
+
+  std::uint32_t loop_;
+  Slot running_ = no_slot;
+  std::uint64_t last_id_ = 0;
+  std::vector<std::uint64_t> ids_;  // Zero for a slot with no live timer.
+  std::vector<Slot> free_;
+  std::vector<std::unique_ptr<Page>> pages_;
+  std::vector<Due> due_;
+  std::size_t next_due_ = 0;
+  TimerWheel wheel_;
+};
+
+}  // namespace ioloop::detail
