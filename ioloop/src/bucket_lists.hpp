@@ -23,6 +23,14 @@ class BucketLists {
 
   std::uint32_t& operator[](Cell cell) noexcept { return cells_[cell]; }
 
+  /// A value that `pop` will return soon, for prefetching.
+  [[nodiscard]] std::uint32_t peek_ahead(Cell top) const noexcept {
+    constexpr Cell distance = 16;
+    const Cell depth = top % block_size;
+    const Cell below = cells_[top - depth];
+    return cells_[depth > distance ? top - distance : below - (distance - depth)];
+  }
+
   void push(Cell& top, std::uint32_t value) noexcept {
     if (top % block_size == block_size - 1) {
       const Cell block = free_block_;

@@ -63,14 +63,9 @@ void IOLoop::set_exception_handler(ExceptionHandler handler) {
   owned().exception_handler = std::move(handler);
 }
 
-Timeout IOLoop::call_at(TimePoint deadline, Function<void()> callback, std::source_location where) {
-  detail::require_target(callback);
-  return owned().timers.add(deadline, callback, where);
-}
-
-Timeout IOLoop::call_later(Delay delay, Function<void()> callback, std::source_location where) {
-  detail::require_target(callback);
-  return owned().timers.add(delay.after(time()), callback, where);
+Timeout IOLoop::add_timer(TimePoint deadline, bool trivial, std::source_location where,
+                          Function<void()>*& place) {
+  return owned().timers.add(deadline, trivial, where, place);
 }
 
 bool IOLoop::reset_timeout(Timeout timeout, TimePoint deadline) {

@@ -101,7 +101,7 @@ void Reactor::run_callbacks_and_timers() {
     run_phase([this] { timers.run_due(watchdog.activity()); });
     rest_until_ = now_ + std::min(rest_per_timer * static_cast<int>(due - 1), longest_rest);
   }
-  if (!queue.empty() || !timers.empty()) {
+  if (!timers.empty() || (!queue.empty() && now_ < next_poll_)) {
     now_ = Clock::now();
   }
 }
@@ -128,6 +128,7 @@ bool Reactor::prepare_to_sleep() {
   if (!callbacks.queue().empty() || callbacks.inbox_has_news()) {
     return false;
   }
+  timers.sweep();
   const TimePoint wake = std::max(timers.earliest(), rest_until_);
   if (wake <= now_) {
     return false;

@@ -27,6 +27,8 @@ class TimerWheel {
   [[nodiscard]] bool empty() const noexcept { return levels_in_use_ == 0; }
   [[nodiscard]] bool holds(Slot slot) const noexcept { return nodes_[slot].cell != 0; }
 
+  void prefetch(Slot slot) const noexcept { __builtin_prefetch(&nodes_[slot], 1); }
+
   /// No deadline is sooner. It may be one that has since been removed or put off.
   [[nodiscard]] TimePoint earliest() const noexcept {
     if (empty()) {
@@ -94,6 +96,7 @@ class TimerWheel {
         BucketLists::Cell top = buckets_[index].top;
         clear(index);
         while (top != BucketLists::empty) {
+          prefetch(lists_.peek_ahead(top));
           const Slot slot = lists_.pop(top);
           Node& node = nodes_[slot];
           if (node.deadline <= now) {

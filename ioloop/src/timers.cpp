@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <span>
 #include <stdexcept>
 #include <tuple>
 
@@ -27,7 +28,7 @@ void Timers::run_due(diagnostics::Activity& activity) {
     // An earlier callback of this turn may have removed or reset it.
     if (ids_[due.slot] == due.id && !wheel_.holds(due.slot)) {
       running_ = due.slot;
-      const OnExit finish([this] { finish_running(); });
+      const OnExit finish([&] { finish_running(due.id); });
       Entry& timer = entry(due.slot);
       activity.enter(diagnostics::Work::timer, timer.where);
       timer.callback();
@@ -73,18 +74,29 @@ void Timers::collect(TimePoint now) noexcept {
   if (!due_.empty()) {
     return;
   }
-  wheel_.collect(
-      now, [this](Slot slot, TimePoint deadline) { due_.push_back({deadline, ids_[slot], slot}); });
+  sweep();
+  wheel_.collect(now,
+                 [this](Slot slot, TimePoint deadline) { due_.push_back({deadline, 0, slot}); });
+  for (Due& due : due_) {  // In a loop of its own, where the cache misses overlap.
+    due.id = ids_[due.slot];
+  }
   std::sort(due_.begin(), due_.end(), [](const Due& a, const Due& b) {
     return std::tie(a.deadline, a.id) < std::tie(b.deadline, b.id);
   });
 }
 
-void Timers::finish_running() noexcept {
+void Timers::finish_running(std::uint64_t id) noexcept {
   const Slot slot = std::exchange(running_, no_slot);
-  if (!wheel_.holds(slot)) {
+  if (ids_[slot] == 0 || !wheel_.holds(slot)) {
     ids_[slot] = 0;
-    release(slot);
+    retire(slot, id);
+  }
+}
+
+void Timers::sweep() noexcept {
+  for (const Slot slot : std::span(retired_).first(std::exchange(retired_count_, 0))) {
+    wheel_.remove(slot);
+    free_.push_back(slot);
   }
 }
 

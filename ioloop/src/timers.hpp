@@ -20,18 +20,22 @@ class Timers {
  public:
   Timers();
 
-  Timeout add(TimePoint deadline, Function<void()>& callback, std::source_location where) {
+  /// The caller then constructs the callback at `place`: to copy it there would stall the processor
+  /// behind earlier cache misses. `trivial` promises that it will have nothing to destroy.
+  Timeout add(TimePoint deadline, bool trivial, std::source_location where,
+              Function<void()>*& place) {
     if (free_.empty()) [[unlikely]] {
       grow();
     }
     const Slot slot = free_.back();
     free_.pop_back();
-    Entry& added = entry(slot);
-    added.callback = std::move(callback);
-    added.where = where;
-    ids_[slot] = ++last_id_;
+    // The low bit of an id says whether removing the timer has to read its entry.
+    const std::uint64_t id = (last_id_ += 2) | (trivial ? 0 : 1);
+    place = &entry(slot).callback;
+    entry(slot).where = where;
+    ids_[slot] = id;
     wheel_.add(slot, deadline);
-    return {last_id_, slot, loop_};
+    return {id, slot, loop_};
   }
 
   bool reset(Timeout timeout, TimePoint deadline) {
@@ -44,13 +48,15 @@ class Timers {
 
   void remove(Timeout timeout) {
     if (is_live(timeout)) {
-      wheel_.remove(timeout.slot_);
       ids_[timeout.slot_] = 0;
       if (timeout.slot_ != running_) {
-        release(timeout.slot_);
+        retire(timeout.slot_, timeout.id_);
       }
     }
   }
+
+  /// Takes removed timers out of the wheel.
+  void sweep() noexcept;
 
   [[nodiscard]] bool empty() const noexcept { return wheel_.empty(); }
 
@@ -101,22 +107,31 @@ class Timers {
     return ids_[timeout.slot_] == timeout.id_;
   }
 
-  // The callback's destructor may use the loop, so the slot is offered again only afterwards.
-  void release(Slot slot) noexcept {
-    entry(slot).callback.reset();
-    free_.push_back(slot);
+  // The wheel lets go of slots in batches, by when the memory that this needs has been fetched.
+  void retire(Slot slot, std::uint64_t id) noexcept {
+    if (id % 2 != 0) {
+      entry(slot).callback.reset();  // First, since the destructor may use the loop.
+    }
+    __builtin_prefetch(&entry(slot), 1);
+    wheel_.prefetch(slot);
+    retired_[retired_count_++] = slot;
+    if (retired_count_ == retired_.size()) {
+      sweep();
+    }
   }
 
   static void require_default(Timeout timeout);
   void grow();
   void collect(TimePoint now) noexcept;
-  void finish_running() noexcept;
+  void finish_running(std::uint64_t id) noexcept;
 
   std::uint32_t loop_;
   Slot running_ = no_slot;
   std::uint64_t last_id_ = 0;
   std::vector<std::uint64_t> ids_;  // Zero for a slot with no live timer.
   std::vector<Slot> free_;
+  std::array<Slot, 32> retired_{};
+  std::size_t retired_count_ = 0;
   std::vector<std::unique_ptr<Page>> pages_;
   std::vector<Due> due_;
   std::size_t next_due_ = 0;

@@ -44,7 +44,7 @@ bool is_user_code(const Frame& frame) {
 
 const Frame* StallReport::culprit() const {
   const auto frame = std::ranges::find_if(stack, is_user_code);
-  return frame == stack.end() ? nullptr : &*frame;
+  return frame == stack.end() || state == ThreadState::not_running ? nullptr : &*frame;
 }
 
 }  // namespace ioloop::diagnostics

@@ -33,7 +33,7 @@ std::string site_key(const StallReport& report) {
 }
 
 std::string site_label(const StallReport& report) {
-  const Frame* culprit = report.state == ThreadState::not_running ? nullptr : report.culprit();
+  const Frame* culprit = report.culprit();
   return (culprit != nullptr ? to_string(*culprit) + ", in " : "") + to_string(report.origin);
 }
 

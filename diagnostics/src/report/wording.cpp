@@ -94,6 +94,9 @@ std::string to_string(const StallReport& report) {
   std::string text =
       fmt::format("IOLoop blocked for {}, {}\n  in {}", in_milliseconds(report.blocked_for),
                   state_text(report), to_string(report.origin));
+  if (const Frame* culprit = report.culprit(); culprit != nullptr && culprit->line > 0) {
+    text += fmt::format("\n  guilty line: {}:{}", base_name(culprit->file), culprit->line);
+  }
   int number = 0;
   for (const Frame& frame : report.stack) {
     if (number == 0 || !is_plumbing(frame)) {

@@ -53,6 +53,13 @@ class Function<void(Args...)> {
   using MayBeEmpty = void;
   static constexpr std::size_t inline_size = 48;
 
+  /// Whether an `F` is held without allocating. A lambda that has captured a const string is not:
+  /// it can only be copied, which may throw.
+  template <class F>
+  static constexpr bool fits_in_place =
+      std::same_as<F, Function> || (sizeof(F) <= inline_size && alignof(F) <= alignof(void*) &&
+                                    std::is_nothrow_move_constructible_v<F>);
+
   Function() = default;
 
   /// Throws std::invalid_argument for a null pointer or an empty `std::function`.
@@ -60,9 +67,7 @@ class Function<void(Args...)> {
     requires(!std::same_as<F, Function> && detail::Callable<F, Args...>)
   Function(F callable) {  // NOLINT(*-explicit-*)
     detail::require_target(callable);
-    // A lambda that has captured a const string can only be copied, which may throw.
-    if constexpr (sizeof(F) <= inline_size && alignof(F) <= alignof(void*) &&
-                  std::is_nothrow_move_constructible_v<F>) {
+    if constexpr (fits_in_place<F>) {
       store(std::move(callable));
     } else {
       store(detail::Boxed<F>(std::move(callable)));

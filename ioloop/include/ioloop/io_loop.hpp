@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <source_location>
+#include <type_traits>
 #include <utility>
 
 #include <spdlog/fwd.h>
@@ -97,12 +98,27 @@ class IOLoop {
 
   /// Runs `callback` once, no sooner than `deadline`. Timers run in order of deadline, and then of
   /// creation.
-  Timeout call_at(TimePoint deadline, Function<void()> callback,
-                  std::source_location where = std::source_location::current());
+  template <detail::Callable F>
+  Timeout call_at(TimePoint deadline, F callback,
+                  std::source_location where = std::source_location::current()) {
+    detail::require_target(callback);
+    if constexpr (Function<void()>::fits_in_place<F>) {
+      Function<void()>* place = nullptr;
+      const Timeout timeout =
+          add_timer(deadline, std::is_trivially_destructible_v<F>, where, place);
+      std::construct_at(place, std::move(callback));
+      return timeout;
+    } else {
+      return call_at(deadline, detail::Boxed<F>(std::move(callback)), where);
+    }
+  }
 
   /// As `call_at`, counted from this call.
-  Timeout call_later(Delay delay, Function<void()> callback,
-                     std::source_location where = std::source_location::current());
+  template <detail::Callable F>
+  Timeout call_later(Delay delay, F callback,
+                     std::source_location where = std::source_location::current()) {
+    return call_at(delay.after(time()), std::move(callback), where);
+  }
 
   /// Gives a timer a new deadline; from inside its own callback, that makes it run again. Returns
   /// false, and does nothing, if the timer has finished or been removed.
@@ -155,6 +171,8 @@ class IOLoop {
 
  private:
   [[nodiscard]] detail::Reactor& owned() const;
+  Timeout add_timer(TimePoint deadline, bool trivial, std::source_location where,
+                    Function<void()>*& place);
 
   std::unique_ptr<detail::Reactor> reactor_;
   detail::Callbacks& callbacks_;

@@ -63,7 +63,7 @@ struct StallReport {
   /// Where `log_stack` writes.
   std::shared_ptr<StallLog> log;
 
-  /// The innermost frame of user code, or null.
+  /// The innermost frame of user code. Null if there is none, or the thread was not running.
   [[nodiscard]] const Frame* culprit() const;
 };
 

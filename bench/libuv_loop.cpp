@@ -1,0 +1,85 @@
+#include <vector>
+
+#include <uv.h>
+
+#include "swapped_queue.hpp"
+#include "workloads.hpp"
+
+namespace bench {
+namespace {
+
+class UvLoop {
+ public:
+  explicit UvLoop(Threads /*threads*/) {
+    uv_loop_init(&loop_);
+    loop_.data = this;
+    uv_idle_init(&loop_, &turn_);
+    uv_async_init(&loop_, &wake_, [](uv_async_t* wake) { self(wake->loop).remote_.run_locked(); });
+    uv_poll_init(&loop_, &poll_, idle_.get());
+    uv_poll_start(&poll_, UV_READABLE, [](uv_poll_t*, int, int) {});
+  }
+  UvLoop(const UvLoop&) = delete;
+  UvLoop& operator=(const UvLoop&) = delete;
+  ~UvLoop() {
+    uv_walk(&loop_, [](uv_handle_t* handle, void*) { uv_close(handle, nullptr); }, nullptr);
+    uv_run(&loop_, UV_RUN_DEFAULT);
+    uv_loop_close(&loop_);
+  }
+
+  void post(auto callback) {
+    if (local_.push(callback)) {
+      uv_idle_start(&turn_, run_local);
+    }
+  }
+  void post_from_afar(auto callback) {
+    if (remote_.push_locked(callback)) {
+      uv_async_send(&wake_);
+    }
+  }
+  void stop() { uv_stop(&loop_); }
+  void run() { uv_run(&loop_, UV_RUN_DEFAULT); }
+
+  void make_timers(std::uint32_t count) {
+    timers_.resize(count);
+    for (uv_timer_t& timer : timers_) {
+      uv_timer_init(&loop_, &timer);
+    }
+  }
+  template <class F>
+  void set_timer(std::uint32_t index, Delay delay, F callback) {
+    timers_[index].data = shared_copy(callback);
+    uv_timer_start(
+        &timers_[index], [](uv_timer_t* timer) { (*static_cast<F*>(timer->data))(); },
+        static_cast<std::uint64_t>(delay / 1ms), 0);
+  }
+  // Starting a timer stops it first.
+  void replace_timer(std::uint32_t index, Delay delay, auto callback) {
+    set_timer(index, delay, callback);
+  }
+
+ private:
+  static UvLoop& self(uv_loop_t* loop) { return *static_cast<UvLoop*>(loop->data); }
+
+  static void run_local(uv_idle_t* turn) {
+    SwappedQueue& queue = self(turn->loop).local_;
+    queue.run();
+    if (queue.empty()) {
+      uv_idle_stop(turn);
+    }
+  }
+
+  SwappedQueue local_;
+  SwappedQueue remote_;
+  ioloop::FileDescriptor idle_ = idle_descriptor();
+  uv_loop_t loop_{};
+  uv_idle_t turn_{};
+  uv_async_t wake_{};
+  uv_poll_t poll_{};
+  std::vector<uv_timer_t> timers_;
+};
+
+}  // namespace
+
+void enter_libuv(Entries& entries) { enter<UvLoop>(entries, "libuv"); }
+
+}  // namespace bench
