@@ -126,7 +126,7 @@ long ShortTransfer::finish(const sigset_t& mask) const {
     if (size == 0) {
       continue;
     }
-    if (medium_ == Medium::socket && !socket_is_ready(mask, total == done_)) {
+    if (waits() && !may_go_on(mask, total == done_)) {
       break;
     }
     const long moved = move(mask, as_argument(segment.iov_base) + static_cast<long>(offset),
@@ -139,16 +139,17 @@ long ShortTransfer::finish(const sigset_t& mask) const {
   return static_cast<long>(total);
 }
 
-// A call that has moved some bytes leaves a socket's error for the next call to find, while a new
-// one would use it up. So the interrupted wait goes on in ppoll, which only looks.
-bool ShortTransfer::socket_is_ready(const sigset_t& mask, bool wait) const {
+// A call that has moved some bytes returns them at any signal, and leaves a socket's error for the
+// next call. A new call would be restarted, and would use the error up. So the interrupted wait goes
+// on in ppoll, which does neither.
+bool ShortTransfer::may_go_on(const sigset_t& mask, bool wait) const {
   const auto limit = socket_option<timeval>(fd(), input_ ? SO_RCVTIMEO : SO_SNDTIMEO);
   timespec timeout = wait ? timespec{limit.tv_sec, limit.tv_usec * 1000} : timespec{};
   const bool forever = wait && limit.tv_sec == 0 && limit.tv_usec == 0;
   pollfd entry{.fd = fd(), .events = static_cast<short>(input_ ? POLLIN : POLLOUT), .revents = 0};
   const long ready = call_as_program(mask, SYS_ppoll,
                                      {as_argument(&entry), 1, forever ? 0 : as_argument(&timeout)});
-  return ready >= (wait ? 1 : 0) && (entry.revents & POLLERR) == 0;
+  return ready >= (wait ? 1 : 0) && (medium_ != Medium::socket || (entry.revents & POLLERR) == 0);
 }
 
 long ShortTransfer::move(const sigset_t& mask, long address, long size) const {

@@ -34,7 +34,7 @@ class ShortTransfer {
   bool classify_descriptor() noexcept;
   [[nodiscard]] int fd() const noexcept { return static_cast<int>(arguments_[0]); }
   [[nodiscard]] std::span<const iovec> segments() const noexcept;
-  [[nodiscard]] bool socket_is_ready(const sigset_t& mask, bool wait) const;
+  [[nodiscard]] bool may_go_on(const sigset_t& mask, bool wait) const;
   [[nodiscard]] long move(const sigset_t& mask, long address, long size) const;
 
   CallArguments arguments_;

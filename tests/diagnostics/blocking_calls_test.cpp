@@ -1,0 +1,306 @@
+// A blocking call in a watched callback returns what it would have unwatched, and never sooner.
+
+#include <fcntl.h>
+#include <poll.h>
+#include <semaphore.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/select.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "support/loop_test.hpp"
+#include "support/system.hpp"
+#include "support/watched.hpp"
+
+namespace {
+
+using namespace std::chrono_literals;
+using ioloop::Clock;
+using ioloop::FileDescriptor;
+using ioloop::Trigger;
+
+constexpr int wait_ms = 150;
+constexpr std::chrono::milliseconds wait{wait_ms};
+constexpr timespec wait_spec{.tv_sec = 0, .tv_nsec = wait_ms * 1'000'000L};
+constexpr timeval wait_value{.tv_sec = 0, .tv_usec = wait_ms * 1000L};
+constexpr long large = 8 << 20;
+
+// The result, or -errno.
+long outcome(long result) { return result == -1 ? -errno : result; }
+
+std::jthread after_the_wait(const std::function<void()>& action) {
+  return std::jthread([action] { std::this_thread::sleep_for(wait), action(); });
+}
+
+test::Ends with_timeouts(test::Ends ends) {
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
+    ::setsockopt(ends.near.get(), SOL_SOCKET, option, &wait_value, sizeof wait_value);
+  }
+  return ends;
+}
+
+std::string& pattern() {
+  static std::string text = [] {
+    std::string numbers;
+    for (int i = 0; std::ssize(numbers) < large; ++i) {
+      numbers += std::to_string(i);
+    }
+    return numbers.substr(0, large);
+  }();
+  return text;
+}
+
+std::array<iovec, 4> pieces() {
+  char* data = pattern().data();
+  return {{{data, 10}, {data + 10, large - 1010}, {data, 0}, {data + large - 1000, 1000}}};
+}
+
+// Sends the pattern to a reader that starts late, and checks what arrives.
+long send_pattern(FileDescriptor out, const FileDescriptor& in,
+                  const std::function<long(int)>& send) {
+  const std::jthread reader =
+      after_the_wait([&] { EXPECT_TRUE(test::read_to_end(in) == pattern()); });
+  const long result = outcome(send(out.get()));
+  out.reset();
+  return result;
+}
+
+long send_on(test::Ends ends, const std::function<long(int)>& send) {
+  return send_pattern(std::move(ends.far), ends.near, send);
+}
+
+long write_pattern(int fd) { return ::write(fd, pattern().data(), large); }
+
+struct Call {
+  const char* name;
+  long expected;
+  std::function<long()> make;
+};
+
+std::vector<Call> sleeps_and_polls() {
+  return {
+      {"sleep", 0, [] { return ::sleep(1); }},
+      {"usleep", 0, [] { return outcome(::usleep(wait_ms * 1000)); }},
+      {"sleep_for", 0, [] { return std::this_thread::sleep_for(wait), 0; }},
+      {"clock_nanosleep", 0,
+       [] { return ::clock_nanosleep(CLOCK_MONOTONIC, 0, &wait_spec, nullptr); }},
+      {"clock_nanosleep_until", 0,
+       [] {
+         const timespec until = ioloop::to_timespec((Clock::now() + wait).time_since_epoch());
+         return ::clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, nullptr);
+       }},
+      {"poll", 0, [] { return outcome(::poll(nullptr, 0, wait_ms)); }},
+      {"poll_until_ready", POLLIN,
+       [] {
+         const test::Ends pipe = test::make_pipe();
+         const std::jthread writer = after_the_wait([&] { test::write_text(pipe.far, "x"); });
+         pollfd entry{.fd = pipe.near.get(), .events = POLLIN, .revents = 0};
+         return outcome(::poll(&entry, 1, -1)) * entry.revents;
+       }},
+      {"ppoll", 0, [] { return outcome(::ppoll(nullptr, 0, &wait_spec, nullptr)); }},
+      {"select", 0,
+       [] {
+         timeval timeout = wait_value;
+         return outcome(::select(0, nullptr, nullptr, nullptr, &timeout));
+       }},
+      {"pselect", 0,
+       [] { return outcome(::pselect(0, nullptr, nullptr, nullptr, &wait_spec, nullptr)); }},
+      {"epoll_wait", 0,
+       [] {
+         epoll_event event{};
+         return outcome(::epoll_wait(FileDescriptor(::epoll_create1(0)).get(), &event, 1, wait_ms));
+       }},
+      {"sem_timedwait", -ETIMEDOUT,
+       [] {
+         sem_t empty;
+         ::sem_init(&empty, 0, 0);
+         const timespec until =
+             ioloop::to_timespec((std::chrono::system_clock::now() + wait).time_since_epoch());
+         return outcome(::sem_timedwait(&empty, &until));
+       }},
+      {"sigtimedwait", -EAGAIN,
+       [] {
+         const sigset_t none{};
+         return outcome(::sigtimedwait(&none, nullptr, &wait_spec));
+       }},
+  };
+}
+
+std::vector<Call> reads() {
+  static std::array<char, 8> buffer;
+  return {
+      {"recv_with_timeout", -EAGAIN,
+       [] {
+         return outcome(
+             ::recv(with_timeouts(test::make_tcp_pair()).near.get(), buffer.data(), 1, 0));
+       }},
+      {"read_with_timeout", -EAGAIN,
+       [] {
+         return outcome(::read(with_timeouts(test::make_tcp_pair()).near.get(), buffer.data(), 1));
+       }},
+      {"recvfrom_with_timeout", -EAGAIN,
+       [] {
+         return outcome(::recvfrom(with_timeouts(test::make_tcp_pair()).near.get(), buffer.data(),
+                                   1, 0, nullptr, nullptr));
+       }},
+      {"recv", 3,
+       [] {
+         const test::Ends ends = test::make_tcp_pair();
+         const std::jthread writer = after_the_wait([&] { test::write_text(ends.far, "abc"); });
+         return outcome(::recv(ends.near.get(), buffer.data(), buffer.size(), 0));
+       }},
+      {"recv_waitall", 8,
+       [] {
+         const test::Ends ends = test::make_tcp_pair();
+         test::write_text(ends.far, "abc");
+         const std::jthread writer = after_the_wait([&] { test::write_text(ends.far, "defghij"); });
+         const long size = ::recv(ends.near.get(), buffer.data(), buffer.size(), MSG_WAITALL);
+         EXPECT_EQ(std::string_view(buffer.data(), buffer.size()), "abcdefgh");
+         return outcome(size);
+       }},
+  };
+}
+
+std::vector<Call> writes() {
+  return {
+      {"write_to_pipe", large, [] { return send_on(test::make_pipe(), write_pattern); }},
+      {"write_to_tcp", large, [] { return send_on(test::make_tcp_pair(), write_pattern); }},
+      {"send", large,
+       [] {
+         return send_on(test::make_socket_pair(),
+                        [](int fd) { return ::send(fd, pattern().data(), large, MSG_NOSIGNAL); });
+       }},
+      {"writev", large,
+       [] {
+         return send_on(test::make_pipe(), [](int fd) { return ::writev(fd, pieces().data(), 4); });
+       }},
+      {"sendmsg", large,
+       [] {
+         auto vector = pieces();
+         msghdr message{};
+         message.msg_iov = vector.data();
+         message.msg_iovlen = vector.size();
+         return send_on(test::make_tcp_pair(), [&](int fd) { return ::sendmsg(fd, &message, 0); });
+       }},
+      {"sendfile", large,
+       [] {
+         const FileDescriptor file(::memfd_create("pattern", MFD_CLOEXEC), "memfd_create");
+         test::write_text(file, pattern());
+         off_t offset = 0;
+         return send_on(test::make_tcp_pair(),
+                        [&](int fd) { return ::sendfile(fd, file.get(), &offset, large); });
+       }},
+      {"write_that_times_out_then_fails", -EAGAIN,
+       [] {
+         const test::Ends ends = with_timeouts(test::make_socket_pair());
+         EXPECT_GT(write_pattern(ends.near.get()), 0);
+         return outcome(write_pattern(ends.near.get()));
+       }},
+      {"write_cut_off_leaves_the_reset_for_the_next", -ECONNRESET,
+       [] {
+         test::Ends ends = test::make_tcp_pair();
+         const std::jthread closer = after_the_wait([&] { ends.far.reset(); });
+         EXPECT_GT(write_pattern(ends.near.get()), 0);
+         return outcome(write_pattern(ends.near.get()));
+       }},
+  };
+}
+
+std::vector<Call> all_calls() {
+  std::vector<Call> calls;
+  for (const auto& group : {sleeps_and_polls(), reads(), writes()}) {
+    calls.insert(calls.end(), group.begin(), group.end());
+  }
+  return calls;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): GoogleTest's name.
+void PrintTo(const Call& call, std::ostream* out) { *out << call.name; }
+
+using BlockingCall = testing::TestWithParam<Call>;
+
+TEST_P(BlockingCall, ReturnsTheSameWatchedOrNot) {
+  const auto check = [] {
+    const auto start = Clock::now();
+    EXPECT_EQ(GetParam().make(), GetParam().expected);
+    EXPECT_GE(Clock::now() - start, wait);
+  };
+  check();
+  for (const Trigger trigger : {Trigger::itimer, Trigger::thread_timer}) {
+    test::Watched watched(trigger);
+    test::run_callback(watched.loop, check);
+    EXPECT_GE(watched.recoveries.wait_for(0).duration, wait);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, BlockingCall, testing::ValuesIn(all_calls()),
+                         testing::PrintToStringParamName());
+
+WITH_BOTH_TRIGGERS(FinishedCall);
+
+TEST_P(FinishedCall, IsStillInterruptedByTheProgramsOwnSignal) {
+  std::signal(SIGUSR1, [](int) {});
+  const test::Ends pipe = test::make_pipe();
+  const std::vector<std::pair<long, std::function<long()>>> calls{
+      {-EINTR, [] { return outcome(::pause()); }},
+      {-EINTR, [] { return outcome(::poll(nullptr, 0, -1)); }},
+      {-EINTR, [] { return outcome(::usleep(1'000'000'000)); }},
+      {::fcntl(pipe.far.get(), F_GETPIPE_SZ), [&] { return write_pattern(pipe.far.get()); }},
+  };
+  pattern();
+  for (const auto& call : calls) {
+    const std::size_t index = stalls.size();
+    // Again and again, as any sender must who cannot know that the call has begun.
+    const std::jthread sender([&, thread = ::gettid()](const std::stop_token& done) {
+      for (stalls.wait_for(index); !done.stop_requested(); std::this_thread::sleep_for(20ms)) {
+        ::tgkill(::getpid(), thread, SIGUSR1);
+      }
+    });
+    test::run_callback(loop, [&] { EXPECT_EQ(call.second(), call.first); });
+  }
+}
+
+TEST_P(FinishedCall, IsNeverOneThatMayComeBackShort) {
+  watch(20us);
+  const test::Ends pipe = test::make_pipe();
+  ::fcntl(pipe.far.get(), F_SETFL, O_NONBLOCK);
+  const long capacity = ::fcntl(pipe.far.get(), F_GETPIPE_SZ);
+  std::string buffer(pattern());
+  for (int round = 0; round < 200; ++round) {
+    test::run_callback(loop, [&] {
+      for (int i = 0; i < 5; ++i) {
+        EXPECT_EQ(write_pattern(pipe.far.get()), capacity);
+        EXPECT_EQ(::read(pipe.near.get(), buffer.data(), buffer.size()), capacity);
+      }
+    });
+  }
+  EXPECT_GE(stalls.wait_for(0).blocked_for, 20us);
+}
+
+TEST_P(FinishedCall, MayBeALongReadOfRandomBytes) {
+  watch(200us);
+  const FileDescriptor source(::open("/dev/urandom", O_RDONLY | O_CLOEXEC), "open");
+  std::string buffer(large * 4, '\0');
+  test::run_callback(
+      loop, [&] { EXPECT_EQ(::read(source.get(), buffer.data(), buffer.size()), large * 4); });
+  test::run_callback(loop,
+                     [&] { EXPECT_EQ(::getrandom(buffer.data(), buffer.size(), 0), large * 4); });
+  EXPECT_GE(stalls.wait_for(1).blocked_for, 200us);
+}
+
+TEST_P(FinishedCall, LeavesErrnoAlone) {
+  stall([&] {
+    errno = ENOTTY;
+    compute();
+    EXPECT_EQ(errno, ENOTTY);
+  });
+}
+
+}  // namespace

@@ -1,0 +1,41 @@
+# Whole programs, run as a user runs them.
+
+# Each ```cpp block of the docs is a whole source file. Those of README.md become readme_1.cpp, ...
+function(extract_code page sources_variable)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+  get_filename_component(name ${page} NAME_WE)
+  string(TOLOWER ${name} name)
+  file(READ ${page} text)
+  set(count 0)
+  while(text MATCHES "```cpp\n([^`]*)```(.*)")
+    set(code "${CMAKE_MATCH_1}")
+    set(text "${CMAKE_MATCH_2}")
+    math(EXPR count "${count} + 1")
+    file(CONFIGURE OUTPUT ${name}_${count}.cpp CONTENT "@code@" @ONLY)
+    list(APPEND ${sources_variable} ${CMAKE_CURRENT_BINARY_DIR}/${name}_${count}.cpp)
+  endwhile()
+  set(${sources_variable} ${${sources_variable}} PARENT_SCOPE)
+endfunction()
+
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+foreach(page IN LISTS pages)
+  extract_code(${page} documented_code)
+endforeach()
+add_library(documented_code OBJECT ${documented_code})
+target_link_libraries(documented_code PRIVATE ioloop::ioloop)
+
+add_executable(ping_pong ping_pong.cpp)
+target_link_libraries(ping_pong PRIVATE ioloop::ioloop)
+
+function(add_script_test name script)
+  add_test(NAME Programs.${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+endfunction()
+
+add_script_test(MakeOnlyTheSystemCallsThatTheyNeed system_calls.sh $<TARGET_FILE:ping_pong>)
+add_script_test(TheReadmeProgramReportsFromAnInstalledTree installed.sh
+  ${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_BINARY_DIR}/readme_1.cpp
+  ${CMAKE_CXX_COMPILER} "${CMAKE_CXX_FLAGS}")
+if(IOLOOP_BUILD_EXAMPLES)
+  add_script_test(TheDemoNamesBothGuiltyLines demo.sh
+    $<TARGET_FILE:stall_demo> ${PROJECT_SOURCE_DIR}/examples/stall_demo.cpp)
+endif()
