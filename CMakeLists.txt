@@ -8,6 +8,7 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL
   message(FATAL_ERROR "ioloop runs on Linux on x86-64 only")
 endif()
 
+option(IOLOOP_BUILD_TOOLS "Build the command-line tools" ${PROJECT_IS_TOP_LEVEL})
 option(IOLOOP_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(IOLOOP_BUILD_TESTS "Build the tests and the code in the docs" ${PROJECT_IS_TOP_LEVEL})
 option(IOLOOP_BUILD_BENCHMARKS "Build the benchmarks" OFF)

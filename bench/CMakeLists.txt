@@ -1,14 +1,14 @@
 ioloop_require_package(benchmark libbenchmark-dev)
-ioloop_require_files(asio libasio-dev asio/io_context.hpp)
 ioloop_require_files(uv libuv1-dev uv.h uv)
 ioloop_require_files(ev libev-dev ev.h ev)
 
 add_executable(loop_bench
   asio_loop.cpp
+  coroutines.cpp
   ioloop_loop.cpp
   libev_loop.cpp
   libuv_loop.cpp
   main.cpp
   ratio_table.cpp)
 target_link_libraries(loop_bench PRIVATE
-  ioloop::ioloop benchmark::benchmark ioloop_asio ioloop_uv ioloop_ev)
+  ioloop::ioloop benchmark::benchmark ioloop_uv ioloop_ev)

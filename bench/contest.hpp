@@ -20,5 +20,6 @@ void enter_ioloop(Entries& entries);
 void enter_asio(Entries& entries);
 void enter_libuv(Entries& entries);
 void enter_libev(Entries& entries);
+void enter_coroutines(Entries& entries);
 
 }  // namespace bench

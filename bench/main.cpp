@@ -27,6 +27,7 @@ int main(int argc, char** argv) {
   bench::enter_libuv(entries);
   bench::enter_libev(entries);
   bench::enter_ioloop(entries);
+  bench::enter_coroutines(entries);
   for (const bench::Entry& entry : entries) {
     const auto run = [&entry](benchmark::State& state) {
       while (state.KeepRunning()) {

@@ -8,8 +8,6 @@
 
 #pragma once
 
-#include <sys/eventfd.h>
-
 #include <chrono>
 #include <cstdint>
 #include <ctime>
@@ -17,9 +15,8 @@
 #include <string>
 #include <thread>
 
-#include <ioloop/diagnostics/file_descriptor.hpp>
-
 #include "contest.hpp"
+#include "measure.hpp"
 
 namespace bench {
 
@@ -28,35 +25,6 @@ using Clock = std::chrono::steady_clock;
 using Delay = std::chrono::microseconds;
 
 enum class Threads : std::uint8_t { one, several };
-
-/// Each loop watches one of these. A server always has a descriptor, and Asio does not poll at all
-/// without one.
-inline ioloop::FileDescriptor idle_descriptor() { return {::eventfd(0, EFD_CLOEXEC), "eventfd"}; }
-
-class Random {
- public:
-  std::uint32_t below(std::uint32_t limit) {
-    state_ = state_ * 6364136223846793005U + 1442695040888963407U;
-    return static_cast<std::uint32_t>((state_ >> 32) * limit >> 32);
-  }
-
- private:
-  std::uint64_t state_ = 1;
-};
-
-/// Times the second of two rounds, so that every loop has its memory in hand.
-template <class Round>
-double time_each(long operations, const Round& round, clockid_t clock = CLOCK_MONOTONIC) {
-  const auto read = [clock] {
-    timespec now{};
-    ::clock_gettime(clock, &now);
-    return static_cast<double>(now.tv_sec) * 1e9 + static_cast<double>(now.tv_nsec);
-  };
-  round();
-  const double start = read();
-  round();
-  return (read() - start) / static_cast<double>(operations);
-}
 
 template <class Loop>
 double chains(int count, long callbacks) {
@@ -87,8 +55,8 @@ double chains(int count, long callbacks) {
 template <class Loop>
 double from_another_thread(long callbacks) {
   struct Shared {
-    Loop loop{Threads::several};
     alignas(64) long left = 0;
+    alignas(64) Loop loop{Threads::several};
   } shared;
   return time_each(callbacks, [&] {
     shared.left = callbacks;

@@ -30,6 +30,7 @@ endfunction()
 
 find_package(Threads REQUIRED)
 ioloop_require_package(spdlog libspdlog-dev)
+ioloop_require_files(asio libasio-dev asio/execution_context.hpp)
 ioloop_require_files(dw libdw-dev elfutils/libdwfl.h dw)
 # Its header only: the library is loaded at run time.
 ioloop_require_files(unwind libunwind-dev libunwind-x86_64.h)

@@ -18,6 +18,7 @@ ioloop_add_library(ioloop_diagnostics diagnostics
   src/report/stall_log.cpp
   src/report/system_call_name.cpp
   src/report/wording.cpp
+  src/signal_status.cpp
   src/symbols/compile_unit.cpp
   src/symbols/debug_names.cpp
   src/symbols/elf_layout.cpp
@@ -47,3 +48,12 @@ list(TRANSFORM calls REPLACE "#define __NR_([^ ]+) ([0-9]+)" "case \\2: return \
 list(JOIN calls ";\n" calls)
 file(CONFIGURE OUTPUT system_call_names.inc CONTENT "${calls};\n")
 target_include_directories(ioloop_diagnostics PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+if(IOLOOP_BUILD_TOOLS)
+  ioloop_require_package(CLI11 libcli11-dev)
+  add_executable(ioloop-signals tools/ioloop_signals.cpp)
+  target_link_libraries(ioloop-signals PRIVATE ioloop::diagnostics CLI11::CLI11)
+  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(ioloop-signals PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+  install(TARGETS ioloop-signals)
+endif()

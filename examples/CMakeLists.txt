@@ -1,2 +1,5 @@
-add_executable(stall_demo stall_demo.cpp)
-target_link_libraries(stall_demo PRIVATE ioloop::ioloop)
+foreach(example IN ITEMS
+    asio_interop coroutines manual_clock offload signals stall_demo subprocess worker_pool workers)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE ioloop::ioloop)
+endforeach()

@@ -1,15 +1,40 @@
 ioloop_add_library(ioloop ioloop
-  src/bucket_lists.cpp
-  src/callback_queue.cpp
-  src/callbacks.cpp
-  src/handlers.cpp
+  src/core/bucket_lists.cpp
+  src/core/callback_queue.cpp
+  src/core/callbacks.cpp
+  src/core/handlers.cpp
+  src/core/poller.cpp
+  src/core/spin_lock.cpp
+  src/core/timer_wheel.cpp
+  src/core/timers.cpp
+  src/core/waker.cpp
+  src/error.cpp
   src/io_loop.cpp
+  src/manual_clock.cpp
   src/periodic_callback.cpp
-  src/poller.cpp
+  src/process/child.cpp
+  src/process/fork_processes.cpp
+  src/process/lifeline.cpp
+  src/process/spawn.cpp
+  src/process/subprocess.cpp
   src/reactor.cpp
-  src/spin_lock.cpp
-  src/tick_schedule.cpp
-  src/timer_wheel.cpp
-  src/timers.cpp
-  src/waker.cpp)
-target_link_libraries(ioloop PUBLIC ioloop::diagnostics)
+  src/signals/claims.cpp
+  src/signals/defaults.cpp
+  src/signals/signal_set.cpp
+  src/signals/signals.cpp
+  src/tasks/jobs.cpp
+  src/tasks/locks.cpp
+  src/tasks/queue.cpp
+  src/tasks/sleep.cpp
+  src/tasks/sync_run.cpp
+  src/tasks/task_group.cpp
+  src/tasks/wait.cpp
+  src/tasks/wait_list.cpp
+  src/tasks/wait_ready.cpp
+  src/tick_schedule.cpp)
+
+target_link_libraries(ioloop PUBLIC ioloop::diagnostics $<BUILD_INTERFACE:ioloop_asio>)
+# Asio 1.22 does not see that Clang has coroutines with libstdc++.
+target_compile_definitions(ioloop PUBLIC ASIO_HAS_CO_AWAIT=1 ASIO_HAS_STD_COROUTINE=1)
+# The installed headers need Asio's too.
+target_include_directories(ioloop SYSTEM INTERFACE $<INSTALL_INTERFACE:${IOLOOP_asio_INCLUDE_DIR}>)

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <new>
 #include <system_error>
 #include <thread>
 
@@ -90,6 +91,17 @@ void ForkGate::reset() noexcept {
 }
 
 std::unique_lock<std::mutex> lock_shared_state() { return std::unique_lock(shared_state); }
+
+void abandon(const void* object) noexcept {
+  struct Entry {
+    const void* object;
+    const Entry* next;
+  };
+  static constinit std::atomic<const Entry*> entries{nullptr};
+  if (auto* entry = object != nullptr ? new (std::nothrow) Entry{object, nullptr} : nullptr) {
+    entry->next = entries.exchange(entry);
+  }
+}
 
 constinit std::atomic<std::uint32_t> ProcessMark::forks_above_{0};
 

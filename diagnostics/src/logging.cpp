@@ -1,6 +1,8 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <cstdio>
+#include <mutex>
 #include <stdexcept>
 #include <typeinfo>
 
@@ -18,9 +20,22 @@
 namespace ioloop::diagnostics {
 namespace {
 
+// spdlog's own console sinks all share one mutex, which a loop that is stuck writing to standard
+// output would be holding.
+class StandardErrorSink final : public spdlog::sinks::base_sink<std::mutex> {
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    spdlog::memory_buf_t text;
+    formatter_->format(message, text);
+    std::fwrite(text.data(), 1, text.size(), stderr);
+  }
+  void flush_() override { std::fflush(stderr); }
+};
+
 bool is_single_threaded(const spdlog::sink_ptr& sink) {
-  using namespace spdlog::sinks;
   using spdlog::details::console_nullmutex;
+  using spdlog::sinks::ansicolor_sink;
+  using spdlog::sinks::base_sink;
+  using spdlog::sinks::stdout_sink_base;
   return dynamic_cast<base_sink<spdlog::details::null_mutex>*>(sink.get()) != nullptr ||
          dynamic_cast<stdout_sink_base<console_nullmutex>*>(sink.get()) != nullptr ||
          dynamic_cast<ansicolor_sink<console_nullmutex>*>(sink.get()) != nullptr;
@@ -30,8 +45,7 @@ bool is_single_threaded(const spdlog::sink_ptr& sink) {
 
 std::shared_ptr<spdlog::logger> checked_logger(std::shared_ptr<spdlog::logger> logger) {
   if (!logger) {
-    logger = std::make_shared<spdlog::logger>("ioloop",
-                                              std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    logger = std::make_shared<spdlog::logger>("ioloop", std::make_shared<StandardErrorSink>());
     logger->set_pattern("[%l] %v");
   }
   // An asynchronous logger calls its sinks from its own thread, whoever logs.

@@ -110,6 +110,7 @@ void Watch::on_signal(int signo, siginfo_t* info, void* context) {
   if (signo == SIGALRM && info->si_code != SI_KERNEL) {
     // Somebody sent this one. It gets the default action that it would have had.
     process_alarm::give_back();
+    restore_default(SIGALRM);
     ::kill(::getpid(), SIGALRM);
     errno = saved_errno;
     return;
@@ -130,7 +131,7 @@ void Watch::on_signal(int signo, siginfo_t* info, void* context) {
       sigset_t mask = interrupted.uc_sigmask;
       ::sigaddset(&mask, signo);
       ::sigaddset(&mask, TimerSignal::number());
-      finish_call(*call, mask, interrupted);
+      finish_call(*call, signo, mask, interrupted);
     }
   }
   errno = saved_errno;

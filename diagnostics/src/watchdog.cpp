@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <stdexcept>
-#include <tuple>
 #include <utility>
 
 #include <ioloop/diagnostics/logging.hpp>
@@ -85,8 +84,8 @@ void Watchdog::end_stretch() noexcept { watch_->end_stretch(); }
 // A child has neither the thread nor the timers, and their ids may since have gone to its own.
 void Watchdog::abandon_if_inherited() noexcept {
   if (process_.inherited()) {
-    std::ignore = watch_.release();
-    std::ignore = reporter_.release();
+    abandon(watch_.release());
+    abandon(reporter_.release());
   }
 }
 

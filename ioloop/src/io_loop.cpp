@@ -1,5 +1,4 @@
-#include <stdexcept>
-#include <tuple>
+#include <exception>
 #include <utility>
 
 #include <spdlog/logger.h>
@@ -9,26 +8,26 @@
 #include "reactor.hpp"
 
 namespace ioloop {
-namespace {
 
-[[gnu::cold]] void require_idle(const detail::Reactor& reactor) {
-  reactor.callbacks.require_own_process();
-  if (reactor.is_running()) {
-    throw std::logic_error(
-        "this IOLoop is running on another thread: pass the work to it with add_callback");
+detail::Reactor& detail::reactor_of(IOLoop& loop) noexcept { return *loop.reactor_; }
+
+void detail::report_failure(IOLoop& loop, const std::exception_ptr& error, const Origin& origin) {
+  if (error && !is_cancellation(error)) {
+    reactor_of(loop).report_aside(error, origin);
   }
 }
 
-}  // namespace
-
 IOLoop::IOLoop(LoopOptions options)
     : reactor_(std::make_unique<detail::Reactor>(*this, std::move(options))),
-      callbacks_(reactor_->callbacks) {}
+      callbacks_(reactor_->callbacks),
+      manual_time_(reactor_->manual.now) {}
 
 IOLoop::~IOLoop() {
   if (callbacks_.inherited()) {
     // The pending work is the parent's, and its other threads may have been changing it.
-    reactor_.release()->close_inherited();
+    reactor_->close_inherited();
+    callbacks_.abandon();
+    diagnostics::abandon(reactor_.release());
   } else if (reactor_->is_running()) {
     // As when `exit` destroys a static loop. The frames of `start()` still use the reactor.
     if (detail::running_here == &callbacks_) {
@@ -36,10 +35,13 @@ IOLoop::~IOLoop() {
     } else {
       logger().error("An IOLoop was destroyed while it was running on another thread");
     }
-    std::ignore = reactor_.release();
+    diagnostics::abandon(reactor_.release());
   } else {
     reactor_->watchdog.disable();
+    reactor_->jobs.close();
+    shutdown();  // Asio's services let go of their handlers, but stay for the frames that use them.
     reactor_->discard_work();
+    destroy();
   }
 }
 
@@ -48,16 +50,14 @@ IOLoop* IOLoop::current() noexcept {
   return reactor != nullptr ? &reactor->owner : nullptr;
 }
 
-detail::Reactor& IOLoop::owned() const {
-  if (detail::running_here != &callbacks_) [[unlikely]] {
-    require_idle(*reactor_);
-  }
-  return *reactor_;
+detail::Reactor& IOLoop::owned() const { return reactor_->owned(); }
+
+StopReason IOLoop::start() { return reactor_->run(); }
+
+void IOLoop::stop() {
+  callbacks_.require_own_process();
+  reactor_->request_stop();
 }
-
-void IOLoop::start() { reactor_->run(); }
-
-void IOLoop::stop() { reactor_->stop(); }
 
 void IOLoop::set_exception_handler(ExceptionHandler handler) {
   owned().exception_handler = std::move(handler);
@@ -83,6 +83,25 @@ void IOLoop::add_handler(int fd, Function<void(int, Events)> handler, Events eve
 void IOLoop::update_handler(int fd, Events events) { owned().handlers.update(fd, events); }
 
 void IOLoop::remove_handler(int fd) { owned().handlers.remove(fd); }
+
+SignalHandler IOLoop::add_signal_handler(int signo, SignalHandler handler,
+                                         std::source_location where) {
+  return owned().signals.add(signo, std::move(handler), where);
+}
+
+bool IOLoop::remove_signal_handler(int signo) { return owned().signals.remove(signo); }
+
+bool IOLoop::push_from_signal(Function<void()> callback, std::source_location where) noexcept {
+  return reactor_->signals.push(callback, where);
+}
+
+Executor IOLoop::get_executor(std::source_location where) {
+  return Executor(reactor_->task_sites.at(where));
+}
+
+void IOLoop::set_default_executor(asio::any_io_executor executor) {
+  owned().jobs.set_executor(std::move(executor));
+}
 
 void IOLoop::set_blocking_signal_threshold(Delay threshold, StallAction action,
                                            WatchdogOptions options) {

@@ -13,9 +13,16 @@ namespace detail {
 // Shared with the timer, so that the callback may destroy its PeriodicCallback.
 class Ticker : public std::enable_shared_from_this<Ticker> {
  public:
-  Ticker(IOLoop& loop, Function<void()> callback, TickSchedule schedule, std::source_location where)
-      : loop_(loop), callback_(std::move(callback)), schedule_(schedule), where_(where) {
-    require_target(callback_);
+  Ticker(IOLoop& loop, Function<void()> callback, TaskSource tasks, TickSchedule schedule,
+         std::source_location where)
+      : loop_(loop),
+        callback_(std::move(callback)),
+        tasks_(std::move(tasks)),
+        schedule_(schedule),
+        where_(where) {
+    if (!tasks_) {
+      require_target(callback_);
+    }
   }
 
   void start() {
@@ -24,7 +31,7 @@ class Ticker : public std::enable_shared_from_this<Ticker> {
     }
     auto run = std::make_shared<Run>(Run{shared_from_this(), {}});
     schedule_.start(loop_.time());
-    run->timeout = loop_.call_at(next_tick(), [run] { run->ticker->tick(*run); }, where_);
+    run->timeout = loop_.call_at(next_tick(), [run] { run->ticker->tick(run); }, where_);
     run_ = run;
   }
 
@@ -32,6 +39,12 @@ class Ticker : public std::enable_shared_from_this<Ticker> {
     if (const auto run = run_.lock()) {
       loop_.remove_timeout(run->timeout);
       run_.reset();
+    }
+  }
+
+  void cancel_call() {
+    if (const auto call = call_.lock()) {
+      call->emit(asio::cancellation_type::terminal);
     }
   }
 
@@ -45,14 +58,35 @@ class Ticker : public std::enable_shared_from_this<Ticker> {
     Timeout timeout;
   };
 
-  void tick(const Run& run) {
+  void tick(const std::shared_ptr<Run>& run) {
     try {
-      callback_();
+      if (!tasks_) {
+        callback_();
+      } else if (call_.expired()) {  // One from before a stop and a start may still be going on.
+        begin_call(run);
+        return;
+      }
     } catch (...) {
-      carry_on(run);
+      carry_on(*run);
       throw;
     }
-    carry_on(run);
+    carry_on(*run);
+  }
+
+  void begin_call(const std::shared_ptr<Run>& run) {
+    asio::awaitable<void> task;
+    tasks_(task);
+    loop_.reset_timeout(run->timeout, TimePoint::max());
+    const auto call = std::make_shared<asio::cancellation_signal>();
+    call_ = call;
+    spawn_cancellable(loop_.get_executor(where_), std::move(task), *call,
+                      [self = shared_from_this(), from = std::weak_ptr(run),
+                       call](const std::exception_ptr& error) {
+                        report_failure(self->loop_, error, {diagnostics::Work::task, self->where_});
+                        if (const auto same_run = from.lock()) {
+                          self->carry_on(*same_run);
+                        }
+                      });
   }
 
   void carry_on(const Run& run) {
@@ -67,9 +101,11 @@ class Ticker : public std::enable_shared_from_this<Ticker> {
 
   IOLoop& loop_;
   Function<void()> callback_;
+  TaskSource tasks_;
   TickSchedule schedule_;
   std::source_location where_;
   std::weak_ptr<Run> run_;
+  std::weak_ptr<asio::cancellation_signal> call_;  // Of the coroutine that is going on.
   std::minstd_rand random_{static_cast<std::uint32_t>(Clock::now().time_since_epoch().count())};
   diagnostics::ProcessMark process_;
 };
@@ -78,13 +114,19 @@ class Ticker : public std::enable_shared_from_this<Ticker> {
 
 PeriodicCallback::PeriodicCallback(IOLoop& loop, Function<void()> callback, Delay period,
                                    PeriodicOptions options, std::source_location where)
-    : ticker_(std::make_shared<detail::Ticker>(
-          loop, std::move(callback), detail::TickSchedule(period.value(), options.jitter), where)) {
-}
+    : PeriodicCallback(loop, std::move(callback), {}, period, options, where) {}
+
+PeriodicCallback::PeriodicCallback(IOLoop& loop, Function<void()> callback,
+                                   detail::TaskSource tasks, Delay period, PeriodicOptions options,
+                                   std::source_location where)
+    : ticker_(std::make_shared<detail::Ticker>(loop, std::move(callback), std::move(tasks),
+                                               detail::TickSchedule(period.value(), options.jitter),
+                                               where)) {}
 
 PeriodicCallback::~PeriodicCallback() {
   if (!ticker_->inherited()) {
     ticker_->stop();
+    ticker_->cancel_call();
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <stdexcept>
@@ -13,6 +14,7 @@
 #include <ioloop/diagnostics/logging.hpp>
 
 #include "on_exit.hpp"
+#include "signals/claims.hpp"
 
 namespace ioloop::detail {
 namespace {
@@ -24,6 +26,8 @@ using namespace std::chrono_literals;
 constexpr Duration rest_per_timer = 2us;
 constexpr Duration longest_rest = 250us;
 
+constexpr const char* already_running = "the IOLoop is already running";
+
 constinit thread_local Reactor* current_reactor = nullptr;
 
 void leave_thread() {
@@ -31,52 +35,78 @@ void leave_thread() {
   current_reactor = nullptr;
 }
 
-bool is_broken_pipe(const std::exception_ptr& error) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const std::system_error& failure) {
-    return failure.code() == std::errc::broken_pipe;
-  } catch (...) {
-    return false;
-  }
+void after_fork_in_child() {
+  leave_thread();
+  drop_claims();
+  drop_defaults();
 }
+
+bool on_main_thread() { return ::gettid() == ::getpid(); }
 
 }  // namespace
 
 Reactor::Reactor(IOLoop& loop, LoopOptions options)
     : owner(loop),
       logger(diagnostics::checked_logger(std::move(options.logger))),
-      poll_interval_(std::clamp<Duration>(options.poll_interval, 0s, 24h)) {
-  [[maybe_unused]] static const int registered = ::pthread_atfork(nullptr, nullptr, leave_thread);
+      jobs(loop, options.executor_threads, options.max_executor_jobs),
+      poll_interval_(std::clamp<Duration>(options.poll_interval, 0s, 24h)),
+      default_signals_(options.default_signals) {
+  [[maybe_unused]] static const int registered =
+      ::pthread_atfork(nullptr, nullptr, after_fork_in_child);
+  if (default_signals_ && on_main_thread()) {
+    quiet_write_errors_.emplace();
+  }
 }
 
-void Reactor::run() {
+void Reactor::require_startable() const {
   callbacks.require_own_process();
-  if (current_reactor != nullptr && current_reactor != this) {
+  if (running_) {
+    throw std::logic_error(already_running);
+  }
+  if (current_reactor != nullptr) {
     throw std::logic_error("another IOLoop is already running on this thread");
   }
+}
+
+void Reactor::throw_not_ours() const {
+  callbacks.require_own_process();
+  throw std::logic_error(
+      "this IOLoop is running on another thread: pass the work to it with add_callback");
+}
+
+StopReason Reactor::run() {
+  require_startable();
   if (running_.exchange(true)) {
-    throw std::logic_error("the IOLoop is already running");
+    throw std::logic_error(already_running);
   }
-  const OnExit finish([this] {
-    watchdog.detach();
-    leave_thread();
-    running_ = false;
-  });
-  if (stop_requested_.exchange(false)) {
-    return;
+  bool interrupted = false;
+  {
+    const OnExit finish([this] {
+      watchdog.detach();
+      leave_thread();
+      stop_requested_ = false;
+      running_ = false;
+    });
+    if (stop_requested_) {
+      return StopReason::stopped;
+    }
+    std::optional<StopOnInterrupt> on_interrupt;
+    if (default_signals_ && on_main_thread()) {
+      on_interrupt.emplace(*this, interrupted);
+    }
+    const AsioRecycling recycling;
+    running_here = &callbacks;
+    current_reactor = this;
+    watchdog.attach();
+    run_turns();
   }
-  const OnExit use_up_stop([this] { stop_requested_ = false; });
-  running_here = &callbacks;
-  current_reactor = this;
-  watchdog.attach();
-  run_turns();
+  return interrupted ? StopReason::interrupted : StopReason::stopped;
 }
 
 void Reactor::run_turns() {
   now_ = Clock::now();
   next_poll_ = now_ + poll_interval_;
-  callbacks.collect();
+  collect_news();
   while (true) {
     run_callbacks_and_timers();
     if (stop_requested_.load(std::memory_order_relaxed)) {
@@ -91,7 +121,7 @@ void Reactor::run_turns() {
 // Leaves `now_` fresh if anything depends on it.
 void Reactor::run_callbacks_and_timers() {
   CallbackQueue& queue = callbacks.queue();
-  timers.collect_due(now_);
+  timers.collect_due(keeps_manual_time() ? owner.time() : now_);
   const std::size_t due = timers.due_count();
   if (queue.empty() && due == 0) {
     return;
@@ -118,24 +148,53 @@ void Reactor::poll_and_dispatch() {
 
   const std::uint64_t calls_before = watchdog.activity().count();
   run_phase([&] { handlers.dispatch(events, watchdog.activity()); });
-  if (!timers.empty() && watchdog.activity().count() != calls_before) {
-    now_ = Clock::now();
+  collect_news();
+  if (watchdog.activity().count() != calls_before) {
+    now_ = timers.empty() ? now_ : Clock::now();
+  } else if (keeps_manual_time() && !has_work()) {
+    pass_manual_time();
   }
+}
+
+void Reactor::collect_news() {
   callbacks.collect();
+  signals.collect();
+}
+
+bool Reactor::has_work() const noexcept {
+  return callbacks.has_work() || signals.has_news() || stop_requested_;
 }
 
 bool Reactor::prepare_to_sleep() {
-  if (!callbacks.queue().empty() || callbacks.inbox_has_news()) {
+  if (has_work()) {
     return false;
   }
   timers.sweep();
-  const TimePoint wake = std::max(timers.earliest(), rest_until_);
-  if (wake <= now_) {
+  if (keeps_manual_time()) {
+    const bool will_skip = manual.skips_sleeps && timers.earliest() != TimePoint::max();
+    if (manual.stop_at || will_skip || timers.earliest() <= owner.time()) {
+      return false;
+    }
+  } else if (const TimePoint wake = std::max(timers.earliest(), rest_until_); wake > now_) {
+    poller.wake_by(wake, now_);
+  } else {
     return false;
   }
-  poller.wake_by(wake, now_);
   callbacks.waker().will_sleep();
-  return !callbacks.inbox_has_news() && !stop_requested_;
+  return !has_work();
+}
+
+// For a loop that has nothing to do at the present manual time.
+void Reactor::pass_manual_time() {
+  const TimePoint next = timers.earliest();
+  if (manual.stop_at) {
+    manual.now = std::max(owner.time(), std::min(next, *manual.stop_at));
+    if (next > owner.time()) {
+      request_stop();
+    }
+  } else if (manual.skips_sleeps && next != TimePoint::max()) {
+    manual.now = std::max(owner.time(), next);
+  }
 }
 
 // Each phase keeps its place, so after an exception it is simply called again.
@@ -148,28 +207,37 @@ void Reactor::run_phase(const Phase& phase) {
     } catch (const abi::__forced_unwind&) {
       throw;  // pthread_exit or pthread_cancel
     } catch (...) {
-      on_exception();
+      if (callbacks.inherited()) {
+        throw;
+      }
+      report(std::current_exception(), watchdog.activity().origin());
     }
   }
   callbacks.require_own_process();
+  if (hook_failure_) [[unlikely]] {
+    std::rethrow_exception(std::exchange(hook_failure_, nullptr));
+  }
 }
 
-void Reactor::on_exception() {
-  if (callbacks.inherited()) {
-    throw;
+void Reactor::report_aside(const std::exception_ptr& error, const Origin& origin) {
+  try {
+    report(error, origin);
+  } catch (...) {
+    hook_failure_ = hook_failure_ ? hook_failure_ : std::current_exception();
   }
-  const std::exception_ptr error = std::current_exception();
-  const Origin origin = watchdog.activity().origin();
+}
+
+void Reactor::report(const std::exception_ptr& error, const Origin& origin) const {
   if (exception_handler) {
     const ExceptionHandler kept_if_replaced = exception_handler;
     kept_if_replaced(error, origin);
-  } else if (origin.kind != diagnostics::Work::handler || !error || !is_broken_pipe(error)) {
+  } else if (origin.kind != diagnostics::Work::handler ||
+             code_of(error) != std::errc::broken_pipe) {
     logger->error("Exception in {}: {}", to_string(origin), diagnostics::describe(error));
   }
 }
 
-void Reactor::stop() {
-  callbacks.require_own_process();
+void Reactor::request_stop() noexcept {
   const Waker::Visit visit(callbacks.waker());
   stop_requested_ = true;
   visit.wake();
@@ -178,8 +246,12 @@ void Reactor::stop() {
 Reactor* Reactor::current() noexcept { return current_reactor; }
 
 void Reactor::discard_work() {
-  while (callbacks.discard() || timers.discard() || handlers.discard()) {
-  }
+  // Destroying a task's handler only queues the destruction of its frames.
+  do {
+    while (!waits.empty()) {
+      waits.front().destroy();
+    }
+  } while (callbacks.discard() || timers.discard() || handlers.discard() || signals.discard());
 }
 
 void Reactor::close_inherited() noexcept {

@@ -1,5 +1,6 @@
 #include "tick_schedule.hpp"
 
+#include <cmath>
 #include <stdexcept>
 
 namespace ioloop::detail {
@@ -8,7 +9,7 @@ TickSchedule::TickSchedule(Duration period, double jitter) : period_(period), ji
   if (period <= Duration::zero()) {
     throw std::invalid_argument("a PeriodicCallback's period must be positive");
   }
-  if (!(jitter >= 0 && jitter <= 1)) {
+  if (std::isnan(jitter) || jitter < 0 || jitter > 1) {
     throw std::invalid_argument("a PeriodicCallback's jitter must be from 0 to 1");
   }
 }

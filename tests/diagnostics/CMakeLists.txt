@@ -4,9 +4,11 @@ ioloop_add_tests(diagnostics_test
   coexistence_test.cpp
   report_test.cpp
   settings_test.cpp
+  signal_status_test.cpp
   stall_log_test.cpp
   stress_test.cpp
-  symbols_test.cpp)
+  symbols_test.cpp
+  task_report_test.cpp)
 target_include_directories(diagnostics_test PRIVATE ${PROJECT_SOURCE_DIR}/diagnostics/src)
 
 # Libraries that the tests load, strip and replace.

@@ -9,6 +9,7 @@
 #include <sys/select.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -265,6 +266,46 @@ TEST_P(FinishedCall, IsStillInterruptedByTheProgramsOwnSignal) {
     });
     test::run_callback(loop, [&] { EXPECT_EQ(call.second(), call.first); });
   }
+}
+
+TEST_P(FinishedCall, IsNeverOneThatTheProgramsSignalHasEnded) {
+  struct sigaction slow{};
+  slow.sa_handler = [](int) { test::compute_for(3 * threshold); };
+  ::sigfillset(&slow.sa_mask);
+  ::sigaction(SIGUSR1, &slow, nullptr);
+  sigset_t all_others = slow.sa_mask;
+  ::sigdelset(&all_others, SIGUSR1);
+  const test::Ends pipe = test::make_pipe();
+  char byte = 0;
+  const std::vector<std::pair<long, std::function<long()>>> calls{
+      {SYS_rt_sigsuspend, [&] { return ::sigsuspend(&all_others); }},
+      {SYS_ppoll, [&] { return ::ppoll(nullptr, 0, nullptr, &all_others); }},
+      {SYS_pselect6, [&] { return ::pselect(0, nullptr, nullptr, nullptr, nullptr, &all_others); }},
+      {SYS_read, [&] { return ::read(pipe.near.get(), &byte, 1); }},
+  };
+  for (const auto& call : calls) {
+    const std::jthread sender([&, thread = ::gettid()] {
+      test::wait_until_in_call(thread, call.first);
+      ::tgkill(::getpid(), thread, SIGUSR1);
+    });
+    test::run_callback(loop, [&] { EXPECT_EQ(outcome(call.second()), -EINTR); });
+  }
+}
+
+TEST_P(FinishedCall, MayBeACopyFromFileToFile) {
+  watch(200us);
+  const FileDescriptor from(::memfd_create("from", MFD_CLOEXEC), "memfd_create");
+  const FileDescriptor to(::memfd_create("to", MFD_CLOEXEC), "memfd_create");
+  test::write_text(from, pattern());
+  off_t offset = 0;
+  test::run_callback(
+      loop, [&] { EXPECT_EQ(::sendfile(to.get(), from.get(), &offset, large * 2), large); });
+  offset = 0;
+  test::run_callback(loop, [&] {
+    EXPECT_EQ(::copy_file_range(from.get(), &offset, to.get(), nullptr, large, 0), large);
+  });
+  ::lseek(to.get(), 0, SEEK_SET);
+  EXPECT_TRUE(test::read_to_end(to) == pattern() + pattern());
 }
 
 TEST_P(FinishedCall, IsNeverOneThatMayComeBackShort) {

@@ -13,6 +13,8 @@
 
 #include <spdlog/logger.h>
 
+#include <ioloop/diagnostics/signal_status.hpp>
+
 #include "support/loop_test.hpp"
 #include "support/system.hpp"
 #include "support/watched.hpp"
@@ -99,6 +101,18 @@ TEST_F(Alarm, EachWayToUseItFindsItUntouched) {
     });
     EXPECT_EQ(report.gap, StackGap::none);
   }
+}
+
+TEST_F(Alarm, LooksUnusedToAProgramThatWouldSaveAndRestoreIt) {
+  test::run_callback(loop, [&] {
+    struct sigaction action{};
+    itimerval timer{};
+    EXPECT_EQ(::sigaction(SIGALRM, nullptr, &action), 0);
+    EXPECT_EQ(::getitimer(ITIMER_REAL, &timer), 0);
+    EXPECT_EQ(action.sa_handler, SIG_DFL);
+    EXPECT_EQ(timer.it_value.tv_usec, 0);
+    EXPECT_EQ(loop.blocking_trigger(), Trigger::itimer);
+  });
 }
 
 TEST_F(Alarm, WithNoHandlerStillEndsTheProcess) {
@@ -194,10 +208,11 @@ TEST_P(Coexistence, ChildrenInheritNoDescriptorOrSignalState) {
 }
 
 TEST_P(Coexistence, AForkedChildHasDefaultSignalsAndMayWatchItsOwnLoop) {
-  const std::string caught = test::thread_status(::gettid(), "SigCgt");
   test::run_callback(loop, [&] {
     const int status = test::run_in_child([&] {
-      EXPECT_EQ(test::thread_status(::gettid(), "SigCgt"), caught);
+      for (const int signo : {SIGALRM, SIGRTMAX - 1}) {
+        EXPECT_FALSE(ioloop::diagnostics::SignalStatus::read(::getpid()).caught.contains(signo));
+      }
       test::Watched own(GetParam());
       const auto report = own.stall([&] {
         EXPECT_EQ(own.loop.blocking_trigger(), GetParam());

@@ -32,7 +32,7 @@ WITH_BOTH_TRIGGERS(Settings);
 // What the watchdog changes in the process while it is on.
 auto signal_state() {
   itimerval alarm{};
-  ::getitimer(ITIMER_REAL, &alarm);
+  ::syscall(SYS_getitimer, ITIMER_REAL, &alarm);
   std::string timers;
   std::getline(std::ifstream("/proc/self/timers"), timers, '\0');
   return std::tuple(test::thread_status(::gettid(), "SigCgt"),
@@ -55,7 +55,7 @@ TEST_P(Settings, TheTriggerIsTheOneAskedFor) {
   test::run_callback(loop, [&] {
     watch(1h);
     itimerval alarm{};
-    ::getitimer(ITIMER_REAL, &alarm);
+    ::syscall(SYS_getitimer, ITIMER_REAL, &alarm);
     EXPECT_EQ(loop.blocking_trigger(), GetParam());
     EXPECT_EQ(alarm.it_value.tv_sec > 3000, GetParam() == ioloop::Trigger::itimer);
   });
@@ -63,9 +63,9 @@ TEST_P(Settings, TheTriggerIsTheOneAskedFor) {
 
 TEST_P(Settings, TurningItOffPutsEverythingBack) {
   watch(0s);
-  const auto before = signal_state();
   const long descriptors = test::count_entries("/proc/self/fd");
   test::run_callback(loop, [&] {
+    const auto before = signal_state();
     watch(threshold);
     sleep();
     watch(1h);
@@ -120,15 +120,8 @@ TEST_P(Settings, APauseCoversSlowWorkAndThenEnds) {
 
 TEST_P(Settings, AnIdleLoopAndItsReporterStopWakingAltogether) {
   const std::jthread observer([&, thread = ::gettid()] {
-    const auto wakes = [&] {
-      return test::thread_status(thread, "voluntary_ctxt_switches") +
-             test::thread_status(reporter_thread(), "voluntary_ctxt_switches");
-    };
-    EXPECT_NO_THROW(test::wait_until([&] {
-      const std::string before = wakes();
-      std::this_thread::sleep_for(500ms);
-      return wakes() == before;
-    }));
+    test::wait_until_at_rest(thread);
+    test::wait_until_at_rest(reporter_thread());
     // All but SIGKILL, SIGSTOP and the C library's two.
     EXPECT_EQ(test::thread_status(reporter_thread(), "SigBlk"), "fffffffe7ffbfeff");
     loop.stop();
@@ -192,6 +185,34 @@ TEST(Actions, OneThatHangsHoldsUpNeitherTheLoopNorItsDestruction) {
   release.set_value();
   test::wait_until([&] { return calls.use_count() == 1; });
   EXPECT_EQ(calls->size(), 1);
+}
+
+TEST(Actions, ASlowOneDoesNotMakeAStallThatHasEndedLookLong) {
+  const test::CapturedLog log;
+  IOLoop loop({.logger = log.logger});
+  const auto slow = [](const StallReport& report) {
+    std::this_thread::sleep_for(600ms);
+    ioloop::log_stack(report);
+  };
+  loop.set_blocking_signal_threshold(20ms, slow, {.delivery_timeout = test::patience});
+  for (int i = 0; i < 3; ++i) {
+    test::run_callback(loop, [] { ::usleep(40'000); });
+  }
+  loop.set_blocking_log_threshold(0s);
+  EXPECT_THAT(log.lines->all(), testing::Not(testing::Contains(HasSubstr("still blocked"))));
+  EXPECT_THAT(log.lines->all(), testing::Contains(StartsWith("IOLoop resumed")));
+}
+
+TEST(Actions, TheDefaultLogReportsALoopThatIsStuckLoggingToAFullPipe) {
+  const auto hang = [] {
+    const test::Ends unread = test::make_pipe();
+    ::dup2(unread.far.get(), STDOUT_FILENO);
+    IOLoop loop;
+    loop.set_blocking_signal_threshold(100ms, ioloop::abort_on_stall);
+    spdlog::logger console("", std::make_shared<spdlog::sinks::stdout_sink_mt>());
+    test::run_callback(loop, [&] { console.info(std::string(1 << 20, 'x')); });
+  };
+  EXPECT_EXIT(hang(), testing::KilledBySignal(SIGABRT), "IOLoop blocked for");
 }
 
 TEST(Actions, AnExceptionFromOneIsLogged) {

@@ -3,6 +3,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,6 +11,9 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <thread>
+
+#include <spdlog/fmt/fmt.h>
 
 #include "support/loop_test.hpp"
 #include "support/system.hpp"
@@ -110,9 +114,8 @@ TEST_F(Symbols, WithoutDebugDataGiveWhatAddr2lineNeeds) {
       to_string(frame),
       testing::MatchesRegex(R"(plugin_call \(plugin.so\+0x[0-9a-f]+, build id [0-9a-f]{40}\))"));
   EXPECT_THAT(output_of("readelf -n '" PLUGIN "'"), HasSubstr("Build ID: " + frame.build_id));
-  std::ostringstream command;
-  command << "addr2line -e '" PLUGIN "' " << std::hex << frame.offset;
-  EXPECT_THAT(output_of(command.str()), HasSubstr("plugin.cpp:" + std::to_string(plugin_line)));
+  const std::string command = fmt::format("addr2line -e '{}' {:x}", PLUGIN, frame.offset);
+  EXPECT_THAT(output_of(command), HasSubstr("plugin.cpp:" + std::to_string(plugin_line)));
 }
 
 TEST_F(Symbols, ComeFromASeparateDebugFile) {
@@ -132,6 +135,45 @@ TEST_F(Symbols, NeverComeFromAFileThatReplacedTheLoadedOne) {
   EXPECT_EQ(frame.build_id, original.build_id);
   EXPECT_EQ(frame.offset, original.offset);
   EXPECT_NE(plugin_frame(plugin).build_id, original.build_id);
+}
+
+TEST_F(Symbols, NeedNoFreeDescriptorAndComeBackWholeWhenThereIsOne) {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  const StallReport short_of_them = stall([&] {
+    const rlimit none{0, limit.rlim_max};
+    ::setrlimit(RLIMIT_NOFILE, &none);
+    sleep();
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+  });
+  EXPECT_THAT(to_string(short_of_them), HasSubstr("guilty line: shared_list.hpp"));
+  EXPECT_NE(short_of_them.stack.at(0).build_id, "");
+  EXPECT_THAT(to_string(stall([&] { sleep(); })), HasSubstr("pthread_cond_"));
+}
+
+TEST_F(Symbols, NeverBlameWhoeverStartedTheLoop) {
+  loop.add_callback([&] { loop.stop(); });
+  std::signal(SIGUSR1, [](int) {});
+  const std::jthread waker([&, thread = ::gettid()](const std::stop_token& done) {
+    for (stalls.wait_for(0); !done.stop_requested(); std::this_thread::sleep_for(threshold)) {
+      ::tgkill(::getpid(), thread, SIGUSR1);
+    }
+  });
+  loop.add_callback(::pause);
+  loop.start();
+  EXPECT_EQ(stalls.wait_for(0).culprit(), nullptr);
+}
+
+TEST(Blame, GoesByAFunctionsOwnScopeAndNotItsReturnType) {
+  const auto is_users = [](const char* function) {
+    return is_user_code(Frame{function, "", 0, false, "/srv/app", 0, ""});
+  };
+  EXPECT_TRUE(is_users("std::vector<int, std::allocator<int> > load_all<int>(int)"));
+  EXPECT_TRUE(is_users("asio::awaitable<void> (anonymous namespace)::serve<int>(std::string)"));
+  EXPECT_TRUE(is_users("main::{lambda(std::string const&)#1}::operator()(std::string) const"));
+  EXPECT_FALSE(is_users("void std::sort<int*>(int*, int*)"));
+  EXPECT_FALSE(
+      is_users("void ioloop::detail::call_visibly<main::{lambda()#1}>(main::{lambda()#1}&)"));
 }
 
 TEST_F(Symbols, SurviveAFrameWithNoUnwindData) {

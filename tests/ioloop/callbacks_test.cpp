@@ -154,9 +154,13 @@ TEST_F(Callbacks, TimersAndHandlersCannotStarveEachOther) {
   overdue();
   timer();
   loop.add_handler(pipe.near.get(), [&](int, Events) { count(3); }, Events::read);
+  std::atomic<int> waiting{0};
   const std::jthread other([&](const std::stop_token& done) {
     while (!done.stop_requested()) {
-      loop.add_callback([&] { count(4); });
+      if (waiting < 10'000) {
+        ++waiting;
+        loop.add_callback([&] { --waiting, count(4); });
+      }
     }
   });
   loop.start();
@@ -252,11 +256,7 @@ TEST_F(Stop, IsAllThatWakesAnIdleLoop) {
   loop.call_later(1h, note("far off"));
   loop.remove_timeout(loop.call_later(50ms, note("cancelled")));
   const std::jthread other([&, thread = ::gettid()] {
-    test::wait_until_polling(thread);
-    const std::string sleeps = test::thread_status(thread, "voluntary_ctxt_switches");
-    std::this_thread::sleep_for(200ms);
-    EXPECT_EQ(test::thread_status(thread, "voluntary_ctxt_switches"), sleeps);
-    EXPECT_THAT(test::thread_status(thread, "State"), testing::StartsWith("S"));
+    test::wait_until_at_rest(thread);
     loop.stop();
   });
   loop.start();

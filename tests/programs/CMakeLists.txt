@@ -36,6 +36,10 @@ add_script_test(TheReadmeProgramReportsFromAnInstalledTree installed.sh
   ${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_BINARY_DIR}/readme_1.cpp
   ${CMAKE_CXX_COMPILER} "${CMAKE_CXX_FLAGS}")
 if(IOLOOP_BUILD_EXAMPLES)
+  add_script_test(TheExamplesDoWhatTheySay examples.sh $<TARGET_FILE_DIR:stall_demo>)
   add_script_test(TheDemoNamesBothGuiltyLines demo.sh
     $<TARGET_FILE:stall_demo> ${PROJECT_SOURCE_DIR}/examples/stall_demo.cpp)
+endif()
+if(IOLOOP_BUILD_TOOLS)
+  add_script_test(IoloopSignalsNamesWhatAShellTraps signals_tool.sh $<TARGET_FILE:ioloop-signals>)
 endif()

@@ -27,7 +27,8 @@ int main(int argc, char** argv) {
   char byte = 'x';
   const ioloop::Timeout timeout = loop.call_later(1h, [] {});
   const auto send = [&] {
-    if (++rounds == 2 || rounds == 1002) {
+    ++rounds;
+    if (rounds == 2 || rounds == 1002) {
       ::getppid();
     }
     if (rounds == 1002 || ::write(pipe[1], &byte, 1) != 1) {

@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -97,11 +96,22 @@ void wait_until(const std::function<bool()>& condition) {
   }
 }
 
-void wait_until_polling(pid_t thread) {
-  wait_until([thread] {
-    long call = -1;
+void wait_until_in_call(pid_t thread, long number) {
+  wait_until([=] {
+    std::string call;
     std::ifstream("/proc/self/task/" + std::to_string(thread) + "/syscall") >> call;
-    return call == SYS_epoll_wait;
+    return call == std::to_string(number);
+  });
+}
+
+void wait_until_at_rest(pid_t thread) {
+  const auto look = [thread] {
+    return thread_status(thread, "State") + thread_status(thread, "voluntary_ctxt_switches");
+  };
+  wait_until([&] {
+    const std::string before = look();
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    return before.starts_with('S') && look() == before;
   });
 }
 

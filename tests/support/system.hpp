@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/syscall.h>
 #include <sys/types.h>
 
 #include <chrono>
@@ -39,8 +40,12 @@ inline int run_in_child(const std::function<void()>& body) {
 /// Looks every so often, and throws if the condition does not come true.
 void wait_until(const std::function<bool()>& condition);
 
-/// Waits for a thread of this process to be asleep in `epoll_wait`.
-void wait_until_polling(pid_t thread);
+/// Waits for a thread of this process to be asleep in a system call.
+void wait_until_in_call(pid_t thread, long number);
+inline void wait_until_polling(pid_t thread) { wait_until_in_call(thread, SYS_epoll_wait); }
+
+/// Waits for a thread of this process to sleep for half a second without waking.
+void wait_until_at_rest(pid_t thread);
 
 void compute_for(ioloop::Duration time);
 

@@ -51,10 +51,12 @@ class TriggerTest : public testing::TestWithParam<ioloop::Trigger>, public Watch
 
 std::string trigger_name(const testing::TestParamInfo<ioloop::Trigger>& info);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a type.
 #define WITH_BOTH_TRIGGERS(Suite)                                                       \
   using Suite = test::TriggerTest;                                                      \
   INSTANTIATE_TEST_SUITE_P(                                                             \
       , Suite, testing::Values(ioloop::Trigger::itimer, ioloop::Trigger::thread_timer), \
       test::trigger_name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace test

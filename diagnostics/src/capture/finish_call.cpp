@@ -23,7 +23,21 @@ enum class Remedy : std::uint8_t {
   repeat,
 };
 
-Remedy remedy_for(long number, const CallArguments& arguments) {
+// The next two tell when an EINTR cannot be ours. The program's own signal made it, and ours, held
+// back meanwhile, has come just as that handler returned.
+
+Remedy repeat_unless_masked(long mask_address, int signo) {
+  const auto* mask = reinterpret_cast<const sigset_t*>(mask_address);
+  return mask != nullptr && ::sigismember(mask, signo) == 1 ? Remedy::none : Remedy::repeat;
+}
+
+// With no timeout, SA_RESTART would have had the kernel restart the call.
+Remedy repeat_if_timed(long fd, int option) {
+  const auto limit = socket_option<timeval>(static_cast<int>(fd), option);
+  return limit.tv_sec != 0 || limit.tv_usec != 0 ? Remedy::repeat : Remedy::none;
+}
+
+Remedy remedy_for(long number, const CallArguments& arguments, int signo) {
   switch (number) {
     case SYS_nanosleep:
     case SYS_poll:
@@ -36,28 +50,37 @@ Remedy remedy_for(long number, const CallArguments& arguments) {
           (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) && arguments[3] != 0;
       return timed_wait ? Remedy::restart : Remedy::none;
     }
+    case SYS_rt_sigsuspend:
+      return repeat_unless_masked(arguments[0], signo);
     case SYS_ppoll:
-    case SYS_select:
-    case SYS_pselect6:
-    case SYS_epoll_wait:
+      return repeat_unless_masked(arguments[3], signo);
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
+      return repeat_unless_masked(arguments[4], signo);
+    case SYS_pselect6:  // Its last argument points to the mask's address and size.
+      return repeat_unless_masked(arguments[5] != 0 ? *reinterpret_cast<long*>(arguments[5]) : 0,
+                                  signo);
     case SYS_read:
     case SYS_readv:
+    case SYS_preadv2:
     case SYS_recvfrom:
     case SYS_recvmsg:
     case SYS_recvmmsg:
+    case SYS_accept:
+    case SYS_accept4:
+      return repeat_if_timed(arguments[0], SO_RCVTIMEO);
     case SYS_write:
     case SYS_writev:
+    case SYS_pwritev2:
     case SYS_sendto:
     case SYS_sendmsg:
     case SYS_sendmmsg:
     case SYS_sendfile:
-    case SYS_accept:
-    case SYS_accept4:
     case SYS_connect:
+      return repeat_if_timed(arguments[0], SO_SNDTIMEO);
+    case SYS_select:
+    case SYS_epoll_wait:
     case SYS_pause:
-    case SYS_rt_sigsuspend:
     case SYS_rt_sigtimedwait:
     case SYS_semop:
     case SYS_semtimedop:
@@ -69,8 +92,8 @@ Remedy remedy_for(long number, const CallArguments& arguments) {
   }
 }
 
-long resume(long number, const CallArguments& arguments, const sigset_t& mask) {
-  switch (remedy_for(number, arguments)) {
+long resume(long number, const CallArguments& arguments, int signo, const sigset_t& mask) {
+  switch (remedy_for(number, arguments, signo)) {
     case Remedy::restart:
       return call_as_program(mask, SYS_restart_syscall, {});
     case Remedy::repeat: {
@@ -94,10 +117,11 @@ bool was_waiting(const InterruptedCall& call) noexcept {
   return transfer && transfer->waits();
 }
 
-void finish_call(const InterruptedCall& call, const sigset_t& mask, ucontext_t& context) {
+void finish_call(const InterruptedCall& call, int signo, const sigset_t& mask,
+                 ucontext_t& context) {
   greg_t& result = context.uc_mcontext.gregs[REG_RAX];
   if (call.number && call.result == -EINTR) {
-    result = resume(*call.number, call.arguments, mask);
+    result = resume(*call.number, call.arguments, signo, mask);
   } else if (const auto transfer = ShortTransfer::of(call)) {
     result = transfer->finish(mask);
   }

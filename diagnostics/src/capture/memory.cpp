@@ -11,8 +11,8 @@ namespace ioloop::diagnostics {
 namespace {
 
 // An unwinder reads between the variables of other frames, which a sanitizer would object to.
-[[gnu::no_sanitize("address", "thread")]] void read_directly(std::uintptr_t address,
-                                                             std::span<std::byte> out) noexcept {
+__attribute__((no_sanitize("address", "thread"))) void read_directly(
+    std::uintptr_t address, std::span<std::byte> out) noexcept {
   const auto* source = reinterpret_cast<const volatile std::byte*>(address);
   for (std::byte& byte : out) {
     byte = *source++;

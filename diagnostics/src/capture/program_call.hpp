@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/socket.h>
+
 #include <csignal>
 
 #include "capture/interrupted_call.hpp"
@@ -12,6 +14,15 @@ namespace ioloop::diagnostics {
 /// The program may cancel the thread or jump out of a handler from here, so callers hold nothing
 /// and are not noexcept.
 long call_as_program(const sigset_t& mask, long number, const CallArguments& arguments);
+
+/// Zero if `fd` is not a socket.
+template <class T>
+T socket_option(int fd, int name) noexcept {
+  T value{};
+  socklen_t size = sizeof value;
+  ::getsockopt(fd, SOL_SOCKET, name, &value, &size);
+  return value;
+}
 
 template <class T>
 long as_argument(T* pointer) noexcept {

@@ -23,14 +23,6 @@ iovec buffer(long address, long size) {
   return {reinterpret_cast<void*>(address), static_cast<std::size_t>(size)};
 }
 
-template <class T>
-T socket_option(int fd, int name) {
-  T value{};
-  socklen_t size = sizeof value;
-  ::getsockopt(fd, SOL_SOCKET, name, &value, &size);
-  return value;
-}
-
 }  // namespace
 
 std::optional<ShortTransfer> ShortTransfer::of(const InterruptedCall& call) noexcept {
@@ -45,8 +37,7 @@ std::optional<ShortTransfer> ShortTransfer::of(const InterruptedCall& call) noex
   for (const iovec& segment : transfer.segments()) {
     wanted += segment.iov_len;
   }
-  if (transfer.done_ >= std::min(wanted, most_in_one_call) ||
-      (transfer.number_ != SYS_getrandom && !transfer.classify_descriptor())) {
+  if (transfer.done_ >= std::min(wanted, most_in_one_call) || !transfer.classify_descriptor()) {
     return std::nullopt;
   }
   return transfer;
@@ -64,6 +55,9 @@ bool ShortTransfer::read_arguments() noexcept {
     case SYS_sendfile:
       buffer_ = buffer(0, fourth);
       return true;
+    case SYS_copy_file_range:
+      buffer_ = buffer(0, fifth);
+      return true;
     case SYS_sendto:
     case SYS_recvfrom:
       flags_ = static_cast<int>(fourth);
@@ -72,6 +66,11 @@ bool ShortTransfer::read_arguments() noexcept {
     case SYS_read:
       buffer_ = buffer(second, third);
       return true;
+    case SYS_pwritev2:
+      if (fourth != -1 || static_cast<int>(sixth) != 0) {
+        return false;
+      }
+      [[fallthrough]];
     case SYS_writev:
     case SYS_readv:
       vector_ = {reinterpret_cast<const iovec*>(second), static_cast<unsigned>(third)};
@@ -90,6 +89,9 @@ bool ShortTransfer::read_arguments() noexcept {
 }
 
 bool ShortTransfer::classify_descriptor() noexcept {
+  if (number_ == SYS_getrandom || number_ == SYS_copy_file_range) {
+    return true;
+  }
   constexpr long harmless_flags = MSG_NOSIGNAL | MSG_MORE | MSG_WAITALL;
   struct stat status{};
   if ((flags_ & ~harmless_flags) != 0 || ::fstat(fd(), &status) != 0) {
@@ -97,6 +99,9 @@ bool ShortTransfer::classify_descriptor() noexcept {
   }
   if (S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR) {  // /dev/zero, /dev/urandom
     return input_;
+  }
+  if (S_ISREG(status.st_mode)) {
+    return number_ == SYS_sendfile;  // A write is short only because the disk is full.
   }
   if ((::fcntl(fd(), F_GETFL) & O_NONBLOCK) != 0) {
     return false;
@@ -106,7 +111,6 @@ bool ShortTransfer::classify_descriptor() noexcept {
     return socket_option<int>(fd(), SO_TYPE) == SOCK_STREAM &&
            (!input_ || (flags_ & MSG_WAITALL) != 0);
   }
-  // A write to a regular file is short because the disk is full, never because of a signal; and
   // sendfile moves only what a pipe has room for.
   medium_ = Medium::pipe_or_terminal;
   return !input_ && number_ != SYS_sendfile && (S_ISFIFO(status.st_mode) || ::isatty(fd()) == 1);
@@ -140,8 +144,8 @@ long ShortTransfer::finish(const sigset_t& mask) const {
 }
 
 // A call that has moved some bytes returns them at any signal, and leaves a socket's error for the
-// next call. A new call would be restarted, and would use the error up. So the interrupted wait goes
-// on in ppoll, which does neither.
+// next call. A new call would be restarted, and would use the error up. So the interrupted wait
+// goes on in ppoll, which does neither.
 bool ShortTransfer::may_go_on(const sigset_t& mask, bool wait) const {
   const auto limit = socket_option<timeval>(fd(), input_ ? SO_RCVTIMEO : SO_SNDTIMEO);
   timespec timeout = wait ? timespec{limit.tv_sec, limit.tv_usec * 1000} : timespec{};
@@ -156,7 +160,12 @@ long ShortTransfer::move(const sigset_t& mask, long address, long size) const {
   if (number_ == SYS_getrandom) {
     return call_as_program(mask, number_, {address, size, arguments_[2]});
   }
-  if (number_ == SYS_sendfile) {  // The kernel has advanced the offset.
+  // In the next two the kernel has advanced the offsets.
+  if (number_ == SYS_copy_file_range) {
+    return call_as_program(mask, number_,
+                           {fd(), arguments_[1], arguments_[2], arguments_[3], size, 0});
+  }
+  if (number_ == SYS_sendfile) {
     return call_as_program(mask, number_, {fd(), arguments_[1], arguments_[2], size});
   }
   if (medium_ != Medium::socket) {

@@ -19,13 +19,13 @@ class ShortTransfer {
   static std::optional<ShortTransfer> of(const InterruptedCall& call) noexcept;
 
   /// Whether the call was waiting for a peer, rather than working.
-  [[nodiscard]] bool waits() const noexcept { return medium_ != Medium::generator; }
+  [[nodiscard]] bool waits() const noexcept { return medium_ != Medium::no_peer; }
 
   /// Moves the rest under the program's signal mask, and returns the total.
   [[nodiscard]] long finish(const sigset_t& mask) const;
 
  private:
-  enum class Medium : std::uint8_t { socket, pipe_or_terminal, generator };
+  enum class Medium : std::uint8_t { socket, pipe_or_terminal, no_peer };
 
   ShortTransfer(const InterruptedCall& call, long number, long result) noexcept
       : arguments_(call.arguments), number_(number), done_(static_cast<std::size_t>(result)) {}
@@ -44,7 +44,7 @@ class ShortTransfer {
   std::span<const iovec> vector_;  // In place of buffer_, for the calls that take several.
   long flags_ = 0;
   bool input_ = false;
-  Medium medium_ = Medium::generator;
+  Medium medium_ = Medium::no_peer;
 };
 
 }  // namespace ioloop::diagnostics

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <new>
 
+#include <ioloop/diagnostics/signal_block.hpp>
+
 #include "capture/libunwind.hpp"
 #include "fork.hpp"
-#include "signal_block.hpp"
 
 namespace ioloop::diagnostics {
 

@@ -10,14 +10,25 @@
 namespace ioloop::diagnostics {
 namespace {
 
-// What comes before any template or function argument: a return type, scopes, and the name.
-std::string_view head_of(const Frame& frame) {
-  return std::string_view(frame.function).substr(0, frame.function.find_first_of("<("));
+// The function's qualified name and what follows it, without the return type that a template has.
+std::string_view without_return_type(std::string_view function) {
+  std::size_t start = 0;
+  int depth = 0;
+  for (std::size_t i = 0; i < function.size(); ++i) {
+    const std::string_view rest = function.substr(i);
+    if (depth == 0 && (rest.starts_with("::operator") ||
+                       (rest[0] == '(' && i > start && function[i - 1] != ':'))) {
+      break;
+    }
+    depth += rest[0] == '<' || rest[0] == '(' ? 1 : 0;
+    depth -= rest[0] == '>' || rest[0] == ')' ? 1 : 0;
+    start = depth == 0 && rest[0] == ' ' ? i + 1 : start;
+  }
+  return function.substr(start);
 }
 
 bool is_in_scope(const Frame& frame, std::string_view scope) {
-  const std::string_view head = head_of(frame);
-  return head.substr(head.rfind(' ') + 1).starts_with(scope);
+  return without_return_type(frame.function).starts_with(scope);
 }
 
 bool is_system_library(std::string_view module) {
@@ -32,19 +43,28 @@ bool is_system_library(std::string_view module) {
 }  // namespace
 
 bool is_plumbing(const Frame& frame) {
-  return is_in_scope(frame, "ioloop::detail::") || is_in_scope(frame, "ioloop::Function");
+  return is_in_scope(frame, "ioloop::") || is_in_scope(frame, "asio::") ||
+         frame.file.ends_with("/coroutine");
 }
 
 bool is_user_code(const Frame& frame) {
   return !frame.module.empty() && !is_system_library(frame.module) &&
          !frame.file.starts_with("/usr/include/") && !frame.file.starts_with("/usr/lib/") &&
          frame.file.find("/include/c++/") == std::string::npos && !is_in_scope(frame, "std::") &&
-         !is_in_scope(frame, "ioloop::");
+         !is_plumbing(frame);
 }
 
 const Frame* StallReport::culprit() const {
-  const auto frame = std::ranges::find_if(stack, is_user_code);
-  return frame == stack.end() || state == ThreadState::not_running ? nullptr : &*frame;
+  for (const Frame& frame : stack) {
+    // Whoever started the loop is not to blame for a callback that has left no frame.
+    if (state == ThreadState::not_running || is_in_scope(frame, "ioloop::detail::Reactor::run")) {
+      break;
+    }
+    if (is_user_code(frame)) {
+      return &frame;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace ioloop::diagnostics

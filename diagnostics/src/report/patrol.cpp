@@ -103,8 +103,8 @@ std::optional<Observation> Patrol::examine(Stretch::Snapshot stretch, TimePoint 
   }
   if (const auto state = sleeping_state(thread)) {
     stall.state = *state;
-    stall.stack.gap = StackGap::cannot_unwind;
     const std::string call = read_file(thread, "syscall");
+    stall.stack.gap = call.empty() ? StackGap::process_hidden : StackGap::cannot_unwind;
     walk_from_kernel(call, unwinder_, stall);
     if (read_file(thread, "syscall") != call) {
       return std::nullopt;  // It moved while we walked its stack.

@@ -10,13 +10,13 @@
 #include <spdlog/logger.h>
 
 #include <ioloop/diagnostics/logging.hpp>
+#include <ioloop/diagnostics/signal_block.hpp>
 
 #include "fork.hpp"
 #include "no_cancellation.hpp"
 #include "report/patrol.hpp"
 #include "report/stall_log.hpp"
 #include "report/system_call_name.hpp"
-#include "signal_block.hpp"
 #include "symbols/symbolizer.hpp"
 
 namespace ioloop::diagnostics {
@@ -81,7 +81,7 @@ class Reporter::Worker {
       // An earlier stall may have come in since; this one's end may have, too.
       drain(stall->began);
       on_stall(*stall);
-      channel_->doorbell.ring();
+      drain();
     }
     keep_log_up_to_date();
   }
@@ -92,8 +92,9 @@ class Reporter::Worker {
         on_stall(*observation);
       } else {
         on_recovery(*observation);
+        // Not after a stall, which would seem to be going on while its end waits in the queue.
+        keep_log_up_to_date();
       }
-      keep_log_up_to_date();
     }
   }
 

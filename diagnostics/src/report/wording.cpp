@@ -42,6 +42,9 @@ std::string_view gap_text(StackGap gap) {
       return "no more frames: another thread was forking";
     case StackGap::signal_held_back:
       return "no stack: the thread has signals blocked, or is busy in the kernel";
+    case StackGap::process_hidden:
+      return "no call or stack: /proc hides them once a process changes its user, until it calls "
+             "prctl(PR_SET_DUMPABLE, 1)";
     case StackGap::none:
       break;
   }
@@ -60,17 +63,22 @@ std::string count_of(std::uint64_t count, std::string_view noun) {
 }
 
 std::string to_string(const Origin& origin) {
-  const auto at = [&origin](std::string_view what) {
-    return fmt::format("{} at {}:{}", what, base_name(origin.where.file_name()),
-                       origin.where.line());
+  const auto at = [](std::string_view what, std::source_location where) {
+    return fmt::format("{} at {}:{}", what, base_name(where.file_name()), where.line());
   };
   switch (origin.kind) {
     case Work::callback:
-      return at("a callback added");
+      return at("a callback added", origin.where);
     case Work::timer:
-      return at("a timer set");
+      return at("a timer set", origin.where);
     case Work::handler:
-      return at("a descriptor handler added");
+      return at("a descriptor handler added", origin.where);
+    case Work::signal:
+      return at("a signal handler added", origin.where);
+    case Work::task:
+      return at("a task spawned", origin.where) +
+             (origin.resumed_at.line() == 0 ? ""
+                                            : at(", resumed from the co_await", origin.resumed_at));
     case Work::none:
       break;
   }
@@ -94,12 +102,14 @@ std::string to_string(const StallReport& report) {
   std::string text =
       fmt::format("IOLoop blocked for {}, {}\n  in {}", in_milliseconds(report.blocked_for),
                   state_text(report), to_string(report.origin));
-  if (const Frame* culprit = report.culprit(); culprit != nullptr && culprit->line > 0) {
+  const Frame* culprit = report.culprit();
+  if (culprit != nullptr && culprit->line > 0) {
     text += fmt::format("\n  guilty line: {}:{}", base_name(culprit->file), culprit->line);
   }
   int number = 0;
   for (const Frame& frame : report.stack) {
-    if (number == 0 || !is_plumbing(frame)) {
+    // Our frames matter where user code has called us, and not where we have called it.
+    if (number == 0 || (culprit != nullptr && &frame < culprit) || !is_plumbing(frame)) {
       text += fmt::format("\n  #{} {}", number++, to_string(frame));
     }
     if (frame.function == "main") {

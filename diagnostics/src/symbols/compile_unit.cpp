@@ -82,13 +82,14 @@ std::vector<Frame> CompileUnit::calls_at(Dwarf_Addr address) {
   Dwarf_Files* files = nullptr;
   dwarf_getsrcfiles(&unit_, &files, nullptr);
   // Each inlined call says where in its caller it stands.
-  for (auto call = inlined.rbegin(); call != inlined.rend(); ++call) {
-    frames.back().function = names_.function(*call);
+  std::ranges::reverse(inlined);
+  for (const Dwarf_Die& call : inlined) {
+    frames.back().function = names_.function(call);
     frames.back().inlined = true;
     Frame& caller = frames.emplace_back();
     caller.file = source_path(
-        dwarf_filesrc(files, number_attribute(*call, DW_AT_call_file), nullptr, nullptr));
-    caller.line = static_cast<int>(number_attribute(*call, DW_AT_call_line));
+        dwarf_filesrc(files, number_attribute(call, DW_AT_call_file), nullptr, nullptr));
+    caller.line = static_cast<int>(number_attribute(call, DW_AT_call_line));
   }
   frames.back().function = names_.function(*function);
   return frames;

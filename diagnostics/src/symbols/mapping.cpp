@@ -1,24 +1,23 @@
 #include "symbols/mapping.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <array>
 #include <cinttypes>
 #include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <optional>
+#include <sstream>
 #include <string_view>
 
-#include <climits>
 #include <spdlog/fmt/fmt.h>
 
 namespace ioloop::diagnostics {
 namespace {
 
-// /proc/self has neither of these once the main thread has exited.
-constexpr const char* maps_file = "/proc/thread-self/maps";
-constexpr const char* program_link = "/proc/thread-self/exe";
+// It outlives a deploy that replaces the program's file.
+constexpr const char* program_link = "/proc/self/exe";
 constexpr std::string_view deleted_mark = " (deleted)";
 
 std::optional<Mapping> parse(const char* line) {
@@ -30,8 +29,7 @@ std::optional<Mapping> parse(const char* line) {
                   &mapping.inode, &path_start) != 5) {
     return std::nullopt;
   }
-  std::string_view path = line + path_start;
-  path = path.substr(0, path.find('\n'));
+  const std::string_view path = line + path_start;
   if (!path.starts_with('/') && path != "[vdso]") {
     return std::nullopt;
   }
@@ -43,25 +41,38 @@ std::optional<Mapping> parse(const char* line) {
 
 }  // namespace
 
-FileDescriptor Mapping::open() const {
-  std::string name = path;
+MappedFiles::MappedFiles()
+    : maps_(::open("/proc/self/maps", O_RDONLY | O_CLOEXEC)),
+      program_(::open(program_link, O_RDONLY | O_CLOEXEC)) {
   std::error_code ignored;
-  if (std::filesystem::read_symlink(program_link, ignored) ==
-      (deleted ? path + std::string(deleted_mark) : path)) {
-    name = program_link;  // It outlives a deploy that replaces the program's file.
-  } else if (deleted || !path.starts_with('/')) {
-    name = fmt::format("/proc/self/map_files/{:x}-{:x}", range.begin, range.end);  // Privileged.
+  program_path_ = std::filesystem::read_symlink(program_link, ignored);
+  if (program_path_.ends_with(deleted_mark)) {
+    program_path_.resize(program_path_.size() - deleted_mark.size());
   }
+}
+
+FileDescriptor MappedFiles::open(const Mapping& mapping) {
+  if (program_ && mapping.path == program_path_) {
+    return std::move(program_);
+  }
+  const std::string name = mapping.deleted || !mapping.path.starts_with('/')
+                               ? fmt::format("/proc/self/map_files/{:x}-{:x}", mapping.range.begin,
+                                             mapping.range.end)  // Privileged.
+                               : mapping.path;
   return FileDescriptor(::open(name.c_str(), O_RDONLY | O_CLOEXEC));
 }
 
-std::vector<Mapping> file_mappings() {
+std::vector<Mapping> MappedFiles::list() const {
+  std::string text;
+  std::array<char, 4096> block{};
+  for (ssize_t size = 0;
+       (size = ::pread(maps_.get(), block.data(), block.size(), std::ssize(text))) > 0;) {
+    text.append(block.data(), static_cast<std::size_t>(size));
+  }
   std::vector<Mapping> mappings;
-  // Not a stream, which cannot be opened close-on-exec.
-  const std::unique_ptr<FILE, int (*)(FILE*)> maps(std::fopen(maps_file, "re"), std::fclose);
-  std::array<char, PATH_MAX + 128> line{};
-  while (maps && std::fgets(line.data(), line.size(), maps.get()) != nullptr) {
-    if (auto mapping = parse(line.data())) {
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    if (auto mapping = parse(line.c_str())) {
       mappings.push_back(std::move(*mapping));
     }
   }

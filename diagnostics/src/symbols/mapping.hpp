@@ -20,13 +20,26 @@ struct Mapping {
   /// The file has been removed or replaced since it was mapped.
   bool deleted = false;
   bool executable = false;
-
-  /// Opens the very file that is mapped. Empty if that cannot be done.
-  [[nodiscard]] FileDescriptor open() const;
 };
 
-/// Lists the mappings from /proc, in order of address. The dynamic linker's own list is behind a
+/// The files that this process has mapped, from /proc. The dynamic linker's own list is behind a
 /// lock, which the stalled thread may hold.
-[[nodiscard]] std::vector<Mapping> file_mappings();
+///
+/// It opens the list and the program's file at once, and so needs no descriptor for them later.
+class MappedFiles {
+ public:
+  MappedFiles();
+
+  /// In order of address.
+  [[nodiscard]] std::vector<Mapping> list() const;
+
+  /// Opens the very file that is mapped. Empty, with errno set, if that cannot be done.
+  [[nodiscard]] FileDescriptor open(const Mapping& mapping);
+
+ private:
+  FileDescriptor maps_;
+  FileDescriptor program_;
+  std::string program_path_;
+};
 
 }  // namespace ioloop::diagnostics

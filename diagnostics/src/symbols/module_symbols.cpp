@@ -106,7 +106,14 @@ const std::vector<Frame>& ModuleSymbols::frames_at(std::uint64_t offset) {
 std::vector<Frame> ModuleSymbols::look_up(Dwarf_Addr address) {
   std::vector<Frame> frames(1);
   if (const Dwarf_Die* unit = unit_ranges_.find(address - debug_bias_)) {
-    frames = units_.try_emplace(unit->addr, *unit).first->second.calls_at(address - debug_bias_);
+    // Under -gsplit-dwarf the functions are in a unit of another file.
+    Dwarf_Die split{};
+    std::uint8_t type = 0;
+    dwarf_cu_info(unit->cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
+    frames = units_
+                 .try_emplace(unit->addr,
+                              type == DW_UT_skeleton && split.addr != nullptr ? split : *unit)
+                 .first->second.calls_at(address - debug_bias_);
   }
   // The symbol table has the public name, and the parameters even of a file's local functions.
   GElf_Off within = 0;

@@ -1,6 +1,7 @@
 #include "symbols/symbolizer.hpp"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "fork.hpp"
 
@@ -26,8 +27,11 @@ std::shared_ptr<Symbolizer> Symbolizer::shared() {
 }
 
 std::vector<Frame> Symbolizer::resolve(std::span<const std::uintptr_t> addresses) {
-  const std::vector<Mapping> mappings = file_mappings();
   const std::scoped_lock lock(mutex_);
+  const std::vector<Mapping> mappings = files_.list();
+  for (; !unopened_.empty(); unopened_.pop_back()) {
+    modules_.erase(unopened_.back());
+  }
   std::vector<Frame> frames;
   for (const std::uintptr_t address : addresses) {
     const auto mapping = std::ranges::find_if(
@@ -52,8 +56,12 @@ ModuleSymbols& Symbolizer::module_of(const Mapping& mapping, std::span<const Map
   const auto header = std::ranges::find_if(all, [&](const Mapping& each) {
     return each.offset == 0 && is_file(each, mapping.inode, mapping.path);
   });
+  FileDescriptor file = files_.open(mapping);
+  if (!file && (errno == EMFILE || errno == ENFILE)) {
+    unopened_.push_back(id);
+  }
   return modules_
-      .try_emplace(id, mapping.path, mapping.open(), header == all.end() ? 0 : header->range.begin)
+      .try_emplace(id, mapping.path, std::move(file), header == all.end() ? 0 : header->range.begin)
       .first->second;
 }
 

@@ -34,7 +34,9 @@ class Symbolizer {
 
   ProcessMark process_;
   std::mutex mutex_;
+  MappedFiles files_;
   std::map<FileId, ModuleSymbols> modules_;
+  std::vector<FileId> unopened_;  // For want of a descriptor. They are tried again.
 };
 
 }  // namespace ioloop::diagnostics

@@ -1,6 +1,7 @@
 // The C library's calls that need the alarm for the program. Each gives it back first, and then is
 // the real call. The exec family is here because ITIMER_REAL survives it, and would kill the new
-// program. All are weak, so that a program may define its own.
+// program. A query sees the alarm unused, so that a program which saves and restores it does not
+// restore ours. All are weak, so that a program may define its own.
 
 #include "trigger/libc_wrappers.hpp"
 
@@ -56,6 +57,7 @@ constinit Real<int(int, const char*, Strings, Strings, int)> real_execveat("exec
 constinit Real<unsigned(unsigned)> real_alarm("alarm");
 constinit Real<useconds_t(useconds_t, useconds_t)> real_ualarm("ualarm");
 constinit Real<int(int, const itimerval*, itimerval*)> real_setitimer("setitimer");
+constinit Real<int(int, itimerval*)> real_getitimer("getitimer");
 constinit Real<int(int, const struct sigaction*, struct sigaction*)> real_sigaction("sigaction");
 constinit Real<SetHandler> real_signal("signal");
 constinit Real<SetHandler> real_sysv_signal("__sysv_signal");
@@ -63,8 +65,8 @@ constinit Real<SetHandler> real_sysv_signal("__sysv_signal");
 // These calls are legal in a signal handler and after fork, where dlsym is not.
 [[gnu::constructor]] void find_real_functions() {
   [](auto&... real) { (real.find(), ...); }(real_execve, real_execvpe, real_fexecve, real_execveat,
-                                            real_alarm, real_ualarm, real_setitimer, real_sigaction,
-                                            real_signal, real_sysv_signal);
+                                            real_alarm, real_ualarm, real_setitimer, real_getitimer,
+                                            real_sigaction, real_signal, real_sysv_signal);
 }
 
 // The timers' signal is refused as the C library refuses its own reserved ones: a program that
@@ -177,11 +179,26 @@ extern "C" {
                               : real_setitimer.find()(which, value, previous);
 }
 
+[[gnu::weak]] int getitimer(int which, itimerval* value) noexcept {
+  const bool ours = which == ITIMER_REAL && process_alarm::is_borrowed();
+  const int result = real_getitimer.find()(which, value);
+  if (ours && result == 0) {
+    *value = {};
+  }
+  return result;
+}
+
 [[gnu::weak]] int sigaction(int signo, const struct sigaction* action,
                             struct sigaction* previous) noexcept {
-  return action == nullptr || may_set_disposition(signo)
-             ? real_sigaction.find()(signo, action, previous)
-             : -1;
+  if (action != nullptr) {
+    return may_set_disposition(signo) ? real_sigaction.find()(signo, action, previous) : -1;
+  }
+  const bool ours = signo == SIGALRM && process_alarm::is_borrowed();
+  const int result = real_sigaction.find()(signo, action, previous);
+  if (ours && result == 0 && previous != nullptr) {
+    *previous = {};
+  }
+  return result;
 }
 
 [[gnu::weak]] sighandler_t signal(int signo, sighandler_t handler) noexcept {

@@ -9,7 +9,8 @@
 #include <cerrno>
 #include <cstdint>
 
-#include "signal_block.hpp"
+#include <ioloop/diagnostics/signal_block.hpp>
+
 #include "trigger/libc_wrappers.hpp"
 #include "trigger/thread_timer.hpp"
 

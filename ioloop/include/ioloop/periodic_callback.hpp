@@ -8,8 +8,19 @@
 namespace ioloop {
 
 namespace detail {
+
 class Ticker;
+
+/// Puts a new task into its argument.
+using TaskSource = Function<void(asio::awaitable<void>&)>;
+
+template <class F>
+TaskSource make_task_source(F coroutine) {
+  require_target(coroutine);
+  return [own = std::move(coroutine)](asio::awaitable<void>& task) mutable { task = own(); };
 }
+
+}  // namespace detail
 
 struct PeriodicOptions {
   /// Scales each period by a random factor within `1 ± jitter / 2`, so that many processes do not
@@ -28,6 +39,16 @@ class PeriodicCallback {
   PeriodicCallback(IOLoop& loop, Function<void()> callback, Delay period,
                    PeriodicOptions options = {},
                    std::source_location where = std::source_location::current());
+
+  /// For a function that returns an `asio::awaitable<void>`. The next tick is chosen when the call
+  /// ends, so calls never overlap. `stop` lets a call finish; destruction cancels it.
+  template <class F>
+    requires detail::Awaitable<std::invoke_result_t<F&>>
+  PeriodicCallback(IOLoop& loop, F coroutine, Delay period, PeriodicOptions options = {},
+                   std::source_location where = std::source_location::current())
+      : PeriodicCallback(loop, {}, detail::make_task_source(std::move(coroutine)), period, options,
+                         where) {}
+
   PeriodicCallback(const PeriodicCallback&) = delete;
   PeriodicCallback& operator=(const PeriodicCallback&) = delete;
   /// Stops it.
@@ -39,6 +60,9 @@ class PeriodicCallback {
   [[nodiscard]] bool is_running() const noexcept;
 
  private:
+  PeriodicCallback(IOLoop& loop, Function<void()> callback, detail::TaskSource tasks, Delay period,
+                   PeriodicOptions options, std::source_location where);
+
   std::shared_ptr<detail::Ticker> ticker_;
 };
 

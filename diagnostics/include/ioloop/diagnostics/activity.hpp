@@ -8,12 +8,15 @@
 namespace ioloop::diagnostics {
 
 /// The kinds of user code that a loop runs.
-enum class Work : std::uint8_t { none, callback, timer, handler };
+enum class Work : std::uint8_t { none, callback, timer, handler, signal, task };
 
 /// A piece of user code, named by the call that registered it.
 struct Origin {
   Work kind = Work::none;
   std::source_location where;
+  /// For a task that one of our operations has resumed, that `co_await`. Otherwise its line is
+  /// zero.
+  std::source_location resumed_at{};
 };
 
 /// For example "a callback added at server.cpp:41".
@@ -23,17 +26,32 @@ struct Origin {
 /// any other thread may read it.
 class Activity {
  public:
+  /// A new piece of work begins.
   void enter(Work kind, std::source_location where) noexcept {
-    kind_.store(kind, std::memory_order_relaxed);
-    where_.store(where, std::memory_order_relaxed);
+    rename({kind, where});
     count_.store(count() + 1, std::memory_order_relaxed);
+  }
+
+  /// The same piece of work goes on as something else.
+  void rename(const Origin& origin) noexcept {
+    kind_.store(origin.kind, std::memory_order_relaxed);
+    where_.store(origin.where, std::memory_order_relaxed);
+    if (origin.kind == Work::task) {
+      resumed_at_.store(origin.resumed_at, std::memory_order_relaxed);
+    }
   }
 
   void leave() noexcept { kind_.store(Work::none, std::memory_order_relaxed); }
 
   [[nodiscard]] Origin origin() const noexcept {
-    const Work kind = kind_.load(std::memory_order_relaxed);
-    return kind == Work::none ? Origin{} : Origin{kind, where_.load(std::memory_order_relaxed)};
+    Origin origin{.kind = kind_.load(std::memory_order_relaxed), .where = {}};
+    if (origin.kind != Work::none) {
+      origin.where = where_.load(std::memory_order_relaxed);
+    }
+    if (origin.kind == Work::task) {
+      origin.resumed_at = resumed_at_.load(std::memory_order_relaxed);
+    }
+    return origin;
   }
 
   /// How many times `enter` has been called.
@@ -45,6 +63,7 @@ class Activity {
   static_assert(std::atomic<std::source_location>::is_always_lock_free);
 
   std::atomic<std::source_location> where_{std::source_location{}};
+  std::atomic<std::source_location> resumed_at_{std::source_location{}};
   std::atomic<std::uint64_t> count_{0};
   std::atomic<Work> kind_{Work::none};
 };

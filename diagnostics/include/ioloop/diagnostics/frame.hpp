@@ -28,7 +28,7 @@ struct Frame {
 /// False for frames in the system's libraries and headers, and in ioloop itself.
 [[nodiscard]] bool is_user_code(const Frame& frame);
 
-/// True for the frames through which ioloop calls its user's code.
+/// True for the frames of ioloop and Asio.
 [[nodiscard]] bool is_plumbing(const Frame& frame);
 
 }  // namespace ioloop::diagnostics

@@ -21,4 +21,8 @@ class ProcessMark {
   std::uint32_t generation_;
 };
 
+/// Leaves an object undestroyed for good, and reachable, so that a leak checker does not object.
+/// For what a forked child has inherited, and cannot safely destroy.
+void abandon(const void* object) noexcept;
+
 }  // namespace ioloop::diagnostics

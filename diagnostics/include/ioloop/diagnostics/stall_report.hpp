@@ -43,6 +43,8 @@ enum class StackGap : std::uint8_t {
   fork_in_progress,
   /// The thread is running, and the signal does not reach it.
   signal_held_back,
+  /// The signal does not reach the thread, and the process may not read its own /proc entries.
+  process_hidden,
 };
 
 /// A loop that has been busy for longer than its threshold, and may still be.

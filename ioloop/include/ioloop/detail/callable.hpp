@@ -13,6 +13,13 @@ template <class F, class... Args>
 concept Callable =
     std::move_constructible<F> && requires(F& f, Args... args) { f(std::forward<Args>(args)...); };
 
+/// An `asio::awaitable`, recognised without its header.
+template <class T>
+concept Awaitable = requires(T& task) {
+  typename T::executor_type;
+  task.await_resume();
+};
+
 /// Refuses a null pointer or an empty `std::function` now, rather than when it is called.
 template <class F>
 void require_target(const F& callable) {
@@ -29,6 +36,8 @@ void require_target(const F& callable) {
 /// jump, a stall in that call would show no line of the user's.
 template <class F, class... Args>
 void call_visibly(F& callable, Args&&... args) {
+  static_assert(!Awaitable<std::invoke_result_t<F&, Args...>>,
+                "nothing would run this coroutine: pass it to spawn_callback");
   static_cast<void>(callable(std::forward<Args>(args)...));
   asm volatile("");
 }

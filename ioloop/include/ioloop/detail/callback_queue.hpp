@@ -29,12 +29,12 @@ class CallbackQueue {
   /// The queue must be empty.
   ~CallbackQueue();
 
-  template <class F>
+  template <diagnostics::Work Kind, class F>
   void push(F callable, std::source_location where) {
     if constexpr (sizeof(F) > max_in_place || alignof(F) > cache_line) {
-      push(Boxed<F>(std::move(callable)), where);
+      push<Kind>(Boxed<F>(std::move(callable)), where);
     } else {
-      append<Callback<F>>(run_callback<F>, where, std::move(callable));
+      append<Callback<F>>(run_callback<Kind, F>, where, std::move(callable));
     }
   }
 
@@ -101,13 +101,13 @@ class CallbackQueue {
     tail_ = payload + sizeof(Payload);
   }
 
-  template <class F>
+  template <diagnostics::Work Kind, class F>
   static void run_callback(CallbackQueue& queue, diagnostics::Activity* activity) {
     const auto destroy = [](Callback<F>* callback) { std::destroy_at(callback); };
     const std::unique_ptr<Callback<F>, decltype(destroy)> callback(&queue.front<Callback<F>>());
     queue.pop<Callback<F>>();
     if (activity != nullptr) {
-      activity->enter(diagnostics::Work::callback, callback->where);
+      activity->enter(Kind, callback->where);
       call_visibly(callback->callable);
     }
   }

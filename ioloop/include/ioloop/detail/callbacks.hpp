@@ -27,16 +27,16 @@ class Callbacks {
   ~Callbacks() { discard(); }
 
   /// For any thread.
-  template <class F>
+  template <diagnostics::Work Kind = diagnostics::Work::callback, class F>
   void add(F callable, std::source_location where) {
     if (running_here == this) [[likely]] {
       collect();
-      queue_.push(std::move(callable), where);
+      queue_.push<Kind>(std::move(callable), where);
       return;
     }
     require_own_process();
     std::unique_lock lock(inbox_lock_);
-    inbox_.push(std::move(callable), where);
+    inbox_.push<Kind>(std::move(callable), where);
     if (!inbox_has_news_.load(std::memory_order_relaxed)) {
       announce(lock);
     }
@@ -50,9 +50,14 @@ class Callbacks {
   }
 
   [[nodiscard]] bool inherited() const noexcept { return process_.inherited(); }
+
+  /// For a forked child that is destroying the loop. Asio's services post work as they shut down.
+  void abandon() noexcept { abandoned_ = true; }
+  [[nodiscard]] bool abandoned() const noexcept { return abandoned_; }
+
   [[nodiscard]] Waker& waker() noexcept { return waker_; }
   [[nodiscard]] CallbackQueue& queue() noexcept { return queue_; }
-  [[nodiscard]] bool inbox_has_news() const noexcept { return inbox_has_news_; }
+  [[nodiscard]] bool has_work() const noexcept { return !queue_.empty() || inbox_has_news_; }
 
   /// Moves what other threads have added to the end of the queue.
   void collect() {
@@ -73,6 +78,7 @@ class Callbacks {
   CallbackQueue inbox_;
   alignas(cache_line) SpinLock inbox_lock_;
   alignas(cache_line) std::atomic<bool> inbox_has_news_{false};
+  bool abandoned_ = false;
   diagnostics::ProcessMark process_;
   alignas(cache_line) Waker waker_;
 };

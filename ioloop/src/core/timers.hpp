@@ -11,7 +11,7 @@
 #include <ioloop/function.hpp>
 #include <ioloop/timeout.hpp>
 
-#include "timer_wheel.hpp"
+#include "core/timer_wheel.hpp"
 
 namespace ioloop::detail {
 

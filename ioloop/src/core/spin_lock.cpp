@@ -1,6 +1,6 @@
 #include <ioloop/detail/spin_lock.hpp>
 
-#include "back_off.hpp"
+#include "core/back_off.hpp"
 
 namespace ioloop::detail {
 

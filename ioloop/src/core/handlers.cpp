@@ -1,4 +1,4 @@
-#include "handlers.hpp"
+#include "core/handlers.hpp"
 
 #include <cerrno>
 #include <stdexcept>
@@ -38,9 +38,10 @@ void Handlers::add(int fd, Function<void(int, Events)>& callback, Events events,
   const std::uint64_t token = std::uint64_t{++serial_} << 32 | static_cast<std::uint32_t>(fd);
   auto handler = std::make_unique<Handler>(Handler{std::move(callback), where, token, events});
   // The kernel goes first, as it bounds the table's size. An orphan may be back under its number.
-  if (!poller_.control(EPOLL_CTL_ADD, fd, events, token) &&
-      !(errno == EEXIST && may_have_orphans_ &&
-        poller_.control(EPOLL_CTL_MOD, fd, events, token))) {
+  const bool added =
+      poller_.control(EPOLL_CTL_ADD, fd, events, token) ||
+      (errno == EEXIST && may_have_orphans_ && poller_.control(EPOLL_CTL_MOD, fd, events, token));
+  if (!added) {
     throw_control_error("add_handler", fd);
   }
   const auto index = static_cast<std::size_t>(fd);

@@ -6,7 +6,7 @@
 
 #include <ioloop/detail/waker.hpp>
 
-#include "back_off.hpp"
+#include "core/back_off.hpp"
 
 namespace ioloop::detail {
 

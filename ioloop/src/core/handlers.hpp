@@ -10,7 +10,7 @@
 #include <ioloop/events.hpp>
 #include <ioloop/function.hpp>
 
-#include "poller.hpp"
+#include "core/poller.hpp"
 
 namespace ioloop::detail {
 

@@ -1,4 +1,4 @@
-#include "timers.hpp"
+#include "core/timers.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -80,7 +80,7 @@ void Timers::collect(TimePoint now) noexcept {
   for (Due& due : due_) {  // In a loop of its own, where the cache misses overlap.
     due.id = ids_[due.slot];
   }
-  std::sort(due_.begin(), due_.end(), [](const Due& a, const Due& b) {
+  std::ranges::sort(due_, [](const Due& a, const Due& b) {
     return std::tie(a.deadline, a.id) < std::tie(b.deadline, b.id);
   });
 }

@@ -8,7 +8,7 @@
 
 #include <ioloop/time.hpp>
 
-#include "bucket_lists.hpp"
+#include "core/bucket_lists.hpp"
 
 namespace ioloop::detail {
 

@@ -1,4 +1,4 @@
-#include "bucket_lists.hpp"
+#include "core/bucket_lists.hpp"
 
 #include <algorithm>
 

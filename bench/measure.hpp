@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/eventfd.h>
+
+#include <cstdint>
+#include <ctime>
+
+#include <ioloop/diagnostics/file_descriptor.hpp>
+
+namespace bench {
+
+/// Each loop watches one of these. A server always has a descriptor, and Asio does not poll at all
+/// without one.
+inline ioloop::FileDescriptor idle_descriptor() { return {::eventfd(0, EFD_CLOEXEC), "eventfd"}; }
+
+class Random {
+ public:
+  std::uint32_t below(std::uint32_t limit) {
+    state_ = state_ * 6364136223846793005U + 1442695040888963407U;
+    return static_cast<std::uint32_t>((state_ >> 32) * limit >> 32);
+  }
+
+ private:
+  std::uint64_t state_ = 1;
+};
+
+/// Times the second of two rounds, so that every loop has its memory in hand.
+template <class Round>
+double time_each(long operations, const Round& round, clockid_t clock = CLOCK_MONOTONIC) {
+  const auto read = [clock] {
+    timespec now{};
+    ::clock_gettime(clock, &now);
+    return static_cast<double>(now.tv_sec) * 1e9 + static_cast<double>(now.tv_nsec);
+  };
+  round();
+  const double start = read();
+  round();
+  return (read() - start) / static_cast<double>(operations);
+}
+
+}  // namespace bench

@@ -1,0 +1,74 @@
+#include <asio/error.hpp>
+
+#include <ioloop/detail/task_group.hpp>
+#include <ioloop/io_loop.hpp>
+#include <ioloop/multi.hpp>
+#include <ioloop/with_timeout.hpp>
+
+namespace ioloop::detail {
+
+TaskGroup::~TaskGroup() {
+  if (members_) {
+    members_->group = nullptr;
+  }
+}
+
+Executor TaskGroup::prepare(std::size_t count) {
+  members_ =
+      std::make_shared<Members>(Members{this, std::vector<asio::cancellation_signal>(count)});
+  running_ = count + 1;  // The one more keeps the wait from ending while it starts.
+  return executor();
+}
+
+void TaskGroup::on_all_started() {
+  if (cancelled_ != asio::cancellation_type::none) {
+    cancel_tasks(cancelled_);  // By a task that began before the others.
+  }
+  if (--running_ == 0) {
+    finish_soon();
+  }
+}
+
+void TaskGroup::on_task_end() {
+  if (--running_ == 0) {
+    finish_now();
+  }
+}
+
+void TaskGroup::cancel_tasks(asio::cancellation_type_t type) {
+  cancelled_ = type;
+  // A foreign operation may end its task, and so this wait, inside the call.
+  for (const auto members = members_; asio::cancellation_signal & signal : members->signals) {
+    signal.emit(type);
+  }
+}
+
+void DeadlineBase::set_timer(Delay limit) {
+  const auto expire = [this] {
+    expired_ = true;
+    cancel_tasks(asio::cancellation_type::terminal);
+  };
+  timer_ = loop().call_later(limit, expire, where());
+}
+
+std::exception_ptr DeadlineBase::conclude(const std::exception_ptr& failure) {
+  if (error()) {
+    return to_exception(error());
+  }
+  loop().remove_timeout(timer_);
+  return expired_ && is_cancellation(failure) ? to_exception(asio::error::timed_out) : failure;
+}
+
+std::exception_ptr MultiBase::conclude() {
+  std::exception_ptr first = to_exception(error());
+  for (const std::exception_ptr& failure : failures) {
+    if (!first) {
+      first = failure;
+    } else {
+      report_failure(loop(), failure, {diagnostics::Work::task, where()});
+    }
+  }
+  return first;
+}
+
+}  // namespace ioloop::detail
