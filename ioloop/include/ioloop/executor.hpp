@@ -66,14 +66,14 @@ class Executor {
   template <class F>
   void execute(F&& function) const {
     const detail::TaskSite& place = *site();
-    std::decay_t<F> own(std::forward<F>(function));
     if ((bits_ & never_blocks) == 0 && detail::running_here == &place.callbacks) {
+      std::decay_t<F> own(std::forward<F>(function));
       const detail::InTask scope(place);
       detail::call_visibly(own);
     } else if (!place.callbacks.abandoned()) {
-      place.callbacks.add<diagnostics::Work::task>(std::move(own), place.where);
+      place.callbacks.add<diagnostics::Work::task>(std::forward<F>(function), place.where);
     } else {
-      diagnostics::abandon(new std::decay_t<F>(std::move(own)));
+      diagnostics::abandon(new std::decay_t<F>(std::forward<F>(function)));
     }
   }
 

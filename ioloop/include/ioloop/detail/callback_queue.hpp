@@ -29,12 +29,13 @@ class CallbackQueue {
   /// The queue must be empty.
   ~CallbackQueue();
 
-  template <diagnostics::Work Kind, class F>
-  void push(F callable, std::source_location where) {
+  template <diagnostics::Work Kind, class Argument>
+  void push(Argument&& callable, std::source_location where) {
+    using F = std::decay_t<Argument>;
     if constexpr (sizeof(F) > max_in_place || alignof(F) > cache_line) {
-      push<Kind>(Boxed<F>(std::move(callable)), where);
+      push<Kind>(Boxed<F>(F(std::forward<Argument>(callable))), where);
     } else {
-      append<Callback<F>>(run_callback<Kind, F>, where, std::move(callable));
+      append<Callback<F>>(run_callback<Kind, F>, where, std::forward<Argument>(callable));
     }
   }
 

@@ -28,15 +28,15 @@ class Callbacks {
 
   /// For any thread.
   template <diagnostics::Work Kind = diagnostics::Work::callback, class F>
-  void add(F callable, std::source_location where) {
+  void add(F&& callable, std::source_location where) {
     if (running_here == this) [[likely]] {
       collect();
-      queue_.push<Kind>(std::move(callable), where);
+      queue_.push<Kind>(std::forward<F>(callable), where);
       return;
     }
     require_own_process();
     std::unique_lock lock(inbox_lock_);
-    inbox_.push<Kind>(std::move(callable), where);
+    inbox_.push<Kind>(std::forward<F>(callable), where);
     if (!inbox_has_news_.load(std::memory_order_relaxed)) {
       announce(lock);
     }
