@@ -30,13 +30,26 @@ TEST_F(Jobs, RunElsewhereWithSignalsBlockedAndComeBackOnTheLoop) {
     auto moves = [text = std::make_unique<std::string>(40, 'x')]() mutable {
       return std::move(text);
     };
-    const auto text = co_await loop.run_in_executor(std::move(moves));
+    const auto text = co_await loop.run_in_executor(std::bind_front(std::move(moves)));
     EXPECT_EQ(*text, std::string(40, 'x'));
   };
   EXPECT_EQ(test::count_entries("/proc/self/task"), 1);
   loop.run_sync(body);
   EXPECT_THROW(loop.run_sync(loop.run_in_executor([] { throw std::range_error(""); })),
                std::range_error);
+}
+
+TEST(Gcc12Guard, RefusesOnlyATemporaryLambdaThatOwnsSomething) {
+  using ioloop::detail::is_lambda_that_gcc12_would_break;
+  const auto owning = [text = std::string()] {};
+  const auto plain = [number = 1] { return number; };
+  using Owning = std::remove_const_t<decltype(owning)>;
+  EXPECT_EQ(is_lambda_that_gcc12_would_break<Owning>(), __GNUC__ == 12);  // Clang says 4.
+  EXPECT_FALSE(is_lambda_that_gcc12_would_break<Owning&>());
+  EXPECT_FALSE(is_lambda_that_gcc12_would_break<decltype(plain)>());
+  EXPECT_FALSE(is_lambda_that_gcc12_would_break<decltype(std::bind_front(owning))>());
+  EXPECT_FALSE(is_lambda_that_gcc12_would_break<std::function<int()>>());
+  EXPECT_TRUE(ioloop::detail::awaits<decltype(ioloop::as_tuple(asio::use_awaitable))>);
 }
 
 TEST_F(Jobs, AreBoundedInThreadsAndInNumber) {

@@ -15,6 +15,7 @@
 #include <spdlog/fwd.h>
 
 #include <ioloop/detail/callbacks.hpp>
+#include <ioloop/detail/gcc12_guard.hpp>
 #include <ioloop/detail/job.hpp>
 #include <ioloop/detail/sync_run.hpp>
 #include <ioloop/detail/task.hpp>
@@ -232,13 +233,15 @@ class IOLoop : public asio::execution_context {
   /// Calls `function` on a thread of the loop's pool, and completes with its result or exception.
   /// If this is cancelled it completes at once, and a function that has begun runs on unattended,
   /// so that one must own what it uses. Signature: `void(std::exception_ptr[, Result])`.
-  template <detail::Callable F, class Token = UseAwaitable>
+  template <class Argument, class Token = UseAwaitable, detail::Callable F = std::decay_t<Argument>>
     requires detail::Result<typename detail::JobWait<F>::Value>
-  auto run_in_executor(F function, Token&& token = {},
+  auto run_in_executor(Argument&& function, Token&& token = {},
                        std::source_location where = std::source_location::current()) {
-    detail::require_target(function);
+    detail::refuse_endangered_lambda<Argument, Token>();
+    F own(std::forward<Argument>(function));
+    detail::require_target(own);
     return detail::initiate<detail::JobWait<F>>(this, where, std::forward<Token>(token),
-                                                std::move(function));
+                                                std::move(own));
   }
 
   /// Sends later jobs to `executor`, whose context must outlive them, in place of the loop's pool.

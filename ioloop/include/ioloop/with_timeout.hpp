@@ -2,8 +2,10 @@
 
 #include <array>
 #include <source_location>
+#include <type_traits>
 #include <utility>
 
+#include <ioloop/detail/gcc12_guard.hpp>
 #include <ioloop/detail/task_group.hpp>
 #include <ioloop/time.hpp>
 #include <ioloop/timeout.hpp>
@@ -48,19 +50,21 @@ class Deadline : public DeadlineBase {
 /// Runs `task`, and gives its result or exception. After `limit` it cancels the task, waits for it
 /// to unwind, and fails with `asio::error::timed_out`; a result that the task gives all the same is
 /// not thrown away. Signature: `void(std::exception_ptr[, T])`.
-template <detail::Task T, class Token = UseAwaitable>
-auto with_timeout(IOLoop& loop, Delay limit, T task, Token&& token = {},
+template <class Argument, class Token = UseAwaitable, detail::Task T = std::decay_t<Argument>>
+auto with_timeout(IOLoop& loop, Delay limit, Argument&& task, Token&& token = {},
                   std::source_location where = std::source_location::current()) {
+  detail::refuse_endangered_lambda<Argument, Token>();
   return detail::initiate<detail::Deadline<T>>(&loop, where, std::forward<Token>(token), limit,
-                                               std::move(task));
+                                               std::forward<Argument>(task));
 }
 
 /// The same, for a coroutine on the loop that runs it.
-template <detail::Task T>
+template <class Argument, detail::Task T = std::decay_t<Argument>>
 asio::awaitable<detail::ValueOf<T>> with_timeout(
-    Delay limit, T task, std::source_location where = std::source_location::current()) {
+    Delay limit, Argument&& task, std::source_location where = std::source_location::current()) {
+  detail::refuse_endangered_lambda<Argument, UseAwaitable>();
   return detail::initiate<detail::Deadline<T>>(nullptr, where, UseAwaitable(), limit,
-                                               std::move(task));
+                                               std::forward<Argument>(task));
 }
 
 }  // namespace ioloop
