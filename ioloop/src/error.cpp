@@ -1,6 +1,7 @@
 #include <string>
 
 #include <asio/error.hpp>
+#include <asio/experimental/channel_error.hpp>
 #include <asio/multiple_exceptions.hpp>
 
 #include <ioloop/error.hpp>
@@ -25,6 +26,21 @@ class Category final : public std::error_category {
   }
 };
 
+// What `member` gives if `error` is an `Exception`, and otherwise a default value.
+template <class Exception, class Result>
+std::decay_t<Result> inspect(const std::exception_ptr& error, Result (Exception::*member)() const) {
+  try {
+    if (error) {
+      std::rethrow_exception(error);
+    }
+    return {};
+  } catch (const Exception& exception) {
+    return (exception.*member)();
+  } catch (...) {
+    return {};
+  }
+}
+
 }  // namespace
 
 std::error_code make_error_code(Error error) noexcept {
@@ -33,7 +49,18 @@ std::error_code make_error_code(Error error) noexcept {
 }
 
 bool is_cancellation(const std::exception_ptr& error) noexcept {
-  return detail::code_of(error) == asio::error::operation_aborted;
+  const std::error_code code = detail::code_of(error);
+  return code == asio::error::operation_aborted ||
+         code == asio::experimental::error::channel_cancelled;
+}
+
+bool detail::merely_unwound(const std::exception_ptr& error) noexcept {
+  const std::exception_ptr first = first_of_several(error);
+  return first ? merely_unwound(first) : is_cancellation(error);
+}
+
+std::exception_ptr detail::first_of_several(const std::exception_ptr& error) noexcept {
+  return inspect<asio::multiple_exceptions>(error, &asio::multiple_exceptions::first_exception);
 }
 
 std::exception_ptr detail::to_exception(std::error_code error) {
@@ -41,18 +68,7 @@ std::exception_ptr detail::to_exception(std::error_code error) {
 }
 
 std::error_code detail::code_of(const std::exception_ptr& error) noexcept {
-  if (!error) {
-    return {};
-  }
-  try {
-    std::rethrow_exception(error);
-  } catch (const std::system_error& failure) {
-    return failure.code();
-  } catch (const asio::multiple_exceptions& several) {  // From the awaitable operators.
-    return code_of(several.first_exception());
-  } catch (...) {
-    return {};
-  }
+  return inspect<std::system_error>(error, &std::system_error::code);
 }
 
 }  // namespace ioloop

@@ -38,6 +38,7 @@ IOLoop::~IOLoop() {
     diagnostics::abandon(reactor_.release());
   } else {
     reactor_->watchdog.disable();
+    reactor_->signals.discard();  // Before a wait that SIGTERM should be able to end.
     reactor_->jobs.close();
     shutdown();  // Asio's services let go of their handlers, but stay for the frames that use them.
     reactor_->discard_work();

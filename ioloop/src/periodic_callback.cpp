@@ -44,6 +44,7 @@ class Ticker : public std::enable_shared_from_this<Ticker> {
 
   void cancel_call() {
     if (const auto call = call_.lock()) {
+      cancelled_ = true;
       call->emit(asio::cancellation_type::terminal);
     }
   }
@@ -82,7 +83,10 @@ class Ticker : public std::enable_shared_from_this<Ticker> {
     spawn_cancellable(loop_.get_executor(where_), std::move(task), *call,
                       [self = shared_from_this(), from = std::weak_ptr(run),
                        call](const std::exception_ptr& error) {
-                        report_failure(self->loop_, error, {diagnostics::Work::task, self->where_});
+                        if (!self->cancelled_ || !merely_unwound(error)) {
+                          report_failure(self->loop_, error,
+                                         {diagnostics::Work::task, self->where_});
+                        }
                         if (const auto same_run = from.lock()) {
                           self->carry_on(*same_run);
                         }
@@ -106,6 +110,7 @@ class Ticker : public std::enable_shared_from_this<Ticker> {
   std::source_location where_;
   std::weak_ptr<Run> run_;
   std::weak_ptr<asio::cancellation_signal> call_;  // Of the coroutine that is going on.
+  bool cancelled_ = false;
   std::minstd_rand random_{static_cast<std::uint32_t>(Clock::now().time_since_epoch().count())};
   diagnostics::ProcessMark process_;
 };

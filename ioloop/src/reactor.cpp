@@ -41,6 +41,12 @@ void after_fork_in_child() {
   drop_defaults();
 }
 
+std::string describe_with_cause(const std::exception_ptr& error) {
+  const std::exception_ptr first = first_of_several(error);
+  return diagnostics::describe(error) +
+         (first ? ", the first being " + diagnostics::describe(first) : "");
+}
+
 bool on_main_thread() { return ::gettid() == ::getpid(); }
 
 }  // namespace
@@ -74,7 +80,7 @@ void Reactor::throw_not_ours() const {
       "this IOLoop is running on another thread: pass the work to it with add_callback");
 }
 
-StopReason Reactor::run() {
+StopReason Reactor::run(OnInterrupt interrupt) {
   require_startable();
   if (running_.exchange(true)) {
     throw std::logic_error(already_running);
@@ -91,7 +97,7 @@ StopReason Reactor::run() {
       return StopReason::stopped;
     }
     std::optional<StopOnInterrupt> on_interrupt;
-    if (default_signals_ && on_main_thread()) {
+    if (interrupt == OnInterrupt::stop && default_signals_ && on_main_thread()) {
       on_interrupt.emplace(*this, interrupted);
     }
     const AsioRecycling recycling;
@@ -233,7 +239,7 @@ void Reactor::report(const std::exception_ptr& error, const Origin& origin) cons
     kept_if_replaced(error, origin);
   } else if (origin.kind != diagnostics::Work::handler ||
              code_of(error) != std::errc::broken_pipe) {
-    logger->error("Exception in {}: {}", to_string(origin), diagnostics::describe(error));
+    logger->error("Exception in {}: {}", to_string(origin), describe_with_cause(error));
   }
 }
 
@@ -246,12 +252,19 @@ void Reactor::request_stop() noexcept {
 Reactor* Reactor::current() noexcept { return current_reactor; }
 
 void Reactor::discard_work() {
-  // Destroying a task's handler only queues the destruction of its frames.
-  do {
-    while (!waits.empty()) {
-      waits.front().destroy();
+  descriptor_waits.clear();
+  const auto discard_all_but_waits = [this] {
+    while (callbacks.discard() || timers.discard() || handlers.discard() || signals.discard()) {
     }
-  } while (callbacks.discard() || timers.discard() || handlers.discard() || signals.discard());
+  };
+  // Newest first, so that a task goes before the one that started it and whose frame it may use.
+  for (discard_all_but_waits(); !waits.empty(); discard_all_but_waits()) {
+    while (!waits.empty()) {
+      waits.back().destroy();
+      callbacks
+          .discard();  // Destroying a task's handler only queues the destruction of its frames.
+    }
+  }
 }
 
 void Reactor::close_inherited() noexcept {

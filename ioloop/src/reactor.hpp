@@ -34,7 +34,10 @@ class Reactor {
  public:
   Reactor(IOLoop& loop, LoopOptions options);
 
-  StopReason run();
+  /// `leave` is for a run that follows an interrupt, so that the next one ends the process.
+  enum class OnInterrupt : std::uint8_t { stop, leave };
+
+  StopReason run(OnInterrupt interrupt = OnInterrupt::stop);
 
   /// Async-signal-safe.
   void request_stop() noexcept;

@@ -12,6 +12,7 @@
 
 #include <ioloop/locks.hpp>
 #include <ioloop/queue.hpp>
+#include <ioloop/with_timeout.hpp>
 
 #include "support/system.hpp"
 #include "support/task_test.hpp"
@@ -106,6 +107,42 @@ TEST_F(Asio, TheLoserOfARaceHasConsumedNothing) {
   };
   EXPECT_EQ(loop.run_sync(race), 0);
   EXPECT_EQ(second.try_get(), 2);
+}
+
+TEST_F(Asio, NorHasItOnABusyStrand) {
+  const auto strand = asio::make_strand(loop);
+  ioloop::Queue<int> first(loop);
+  ioloop::Queue<int> second(loop);
+  const auto race = [&]() -> Task { co_await (first.get() || second.get()); };
+  asio::co_spawn(strand, race, asio::detached);
+  settle();
+  ASSERT_TRUE(first.try_put(1) && second.try_put(2));
+  ioloop::sleep(loop, 0s, asio::bind_executor(strand, done("bound")));
+  asio::post(strand, note("busy"));
+  settle();
+  EXPECT_THAT(trace, ElementsAre("busy", "bound"));
+  EXPECT_EQ(first.size(), 0);
+  EXPECT_EQ(second.size(), 1);
+}
+
+TEST_F(Asio, ATimeLimitOnItsOperationsIsATimeout) {
+  Channel channel(loop);
+  EXPECT_THAT(running(ioloop::with_timeout(1s, channel.async_receive(asio::use_awaitable))),
+              test::fails_with(test::timed_out));
+  EXPECT_THAT(running(after(1h, 1) && after(1h, 2), 1s), test::fails_with(test::timed_out));
+}
+
+TEST_F(Asio, AFailureThatItHidesBehindACancellationIsStillLogged) {
+  const auto fail = []() -> Task {
+    co_await ioloop::sleep(1s);
+    throw std::runtime_error("boom");
+  };
+  loop.spawn_callback(ioloop::sleep(1h) && fail());
+  loop.spawn_callback(fail() && ioloop::sleep(1h));
+  clock.run_for(1s);
+  EXPECT_THAT(log.lines->all(),
+              ElementsAre(testing::HasSubstr("multiple_exceptions"),
+                          testing::EndsWith("the first being std::runtime_error: boom")));
 }
 
 TEST_F(Asio, AHandlerRunsOnItsOwnExecutorAndKeepsThatAtWork) {

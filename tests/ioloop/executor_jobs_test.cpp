@@ -1,3 +1,5 @@
+#include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -7,6 +9,7 @@
 #include <thread>
 
 #include <asio/thread_pool.hpp>
+#include <asio/use_future.hpp>
 
 #include <ioloop/diagnostics/signal_status.hpp>
 
@@ -95,6 +98,40 @@ TEST_F(Jobs, ThatAreCancelledEndAtOnceAndALateFailureIsLogged) {
   small.run_sync(small.run_in_executor([] {}));
   EXPECT_FALSE(second_ran);
   EXPECT_THAT(log.lines->all(), ElementsAre(testing::EndsWith("std::runtime_error: late")));
+}
+
+TEST_F(Jobs, ThatWaitForTheLoopDoNotKeepItFromBeingDestroyed) {
+  std::atomic<bool> freed{false};
+  std::latch begun(1);
+  {
+    IOLoop doomed;
+    doomed.add_signal_handler(SIGUSR1, [](int) {});
+    const auto job = [&] {
+      std::future<void> answer = asio::post(doomed, asio::use_future);
+      begun.count_down();
+      answer.wait();
+      freed = !ioloop::diagnostics::SignalStatus::read(::getpid()).caught.contains(SIGUSR1);
+    };
+    doomed.run_in_executor(job, asio::detached);
+    begun.wait();
+  }
+  EXPECT_TRUE(freed);
+}
+
+TEST_F(Jobs, MakeDoWithTheThreadsThatCanBeStarted) {
+  const int status = test::run_in_child([] {
+    // Room for one thread's stack, and not for two.
+    const auto in_use = std::stoul(test::thread_status(::gettid(), "VmSize")) * 1024;
+    const rlimit limit{in_use + (300 << 20), RLIM_INFINITY};
+    pthread_attr_t large{};
+    ::pthread_attr_init(&large);
+    ::pthread_attr_setstacksize(&large, 200 << 20);
+    ::pthread_setattr_default_np(&large);
+    ASSERT_EQ(::setrlimit(RLIMIT_AS, &limit), 0);
+    IOLoop greedy({.executor_threads = 10'000});
+    EXPECT_NE(greedy.run_sync(greedy.run_in_executor(::gettid)), ::gettid());
+  });
+  EXPECT_EQ(status, 0);
 }
 
 TEST_F(Jobs, ThatHaveBegunEndBeforeTheLoopDoesEvenOnTheUsersPool) {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include <ioloop/diagnostics/signal_block.hpp>
+#include <ioloop/multi.hpp>
 #include <ioloop/subprocess.hpp>
 #include <ioloop/wait_ready.hpp>
 
@@ -111,6 +112,22 @@ TEST_F(Subprocesses, ThatCannotStartSayWhyAndLeaveNothing) {
   EXPECT_THROW(output_of({"echo", std::string("a\0b", 3)}), std::invalid_argument);
   EXPECT_EQ(test::count_entries("/proc/self/fd"), descriptors);
   EXPECT_TRUE(has_no_children());
+}
+
+TEST_F(Subprocesses, MakeAPipeline) {
+  const Subprocess first(loop, {"sh", "-c", "sleep 0.1; echo late"}, {.output = Stdio::pipe});
+  EXPECT_EQ(output_of({"cat"}, {.input = first.output.get()}), "late\n");
+  EXPECT_NE(::fcntl(first.output.get(), F_GETFL) & O_NONBLOCK, 0);
+}
+
+TEST_F(Subprocesses, MayMoveBeforeTheirWaitsBegin) {
+  std::vector<Subprocess> children;
+  std::vector<asio::awaitable<int>> waits;
+  for (const std::string code : {"1", "2", "3"}) {
+    const std::vector<std::string> arguments{"sh", "-c", "exit " + code};
+    waits.push_back(children.emplace_back(loop, arguments).wait());
+  }
+  EXPECT_THAT(loop.run_sync(ioloop::multi(std::move(waits))), testing::ElementsAre(1, 2, 3));
 }
 
 TEST_F(Subprocesses, ReapNoOtherChild) {

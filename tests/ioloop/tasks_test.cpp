@@ -123,6 +123,18 @@ TEST_F(Tasks, RunSyncUnwindsItsTaskAtCtrlC) {
   EXPECT_THAT(trace, ElementsAre("unwound 1"));
 }
 
+TEST_F(Tasks, AfterCtrlCAFailedCleanUpIsLoggedAndASecondOneWouldKill) {
+  std::signal(SIGINT, SIG_DFL);
+  const auto body = [&]() -> Task {
+    std::raise(SIGINT);
+    co_await ioloop::sleep(loop, 1h, ioloop::as_tuple(asio::use_awaitable));
+    EXPECT_EQ(std::signal(SIGINT, SIG_DFL), SIG_DFL);
+    throw std::runtime_error("in clean-up");
+  };
+  EXPECT_THAT(running(body), fails_with(asio::error::interrupted));
+  EXPECT_THAT(log.lines->all(), ElementsAre(EndsWith("in clean-up")));
+}
+
 TEST_F(Tasks, SleepTakesAnyTokenAndCanBeCancelled) {
   asio::cancellation_signal cancel;
   ioloop::sleep(loop, 2s, done("two"));
@@ -262,6 +274,26 @@ TEST_F(Tasks, DestroyingTheLoopDestroysThemWhateverTheyWaitFor) {
     EXPECT_EQ(token.use_count(), 14);
   }
   EXPECT_EQ(token.use_count(), 1);
+}
+
+TEST_F(Tasks, DestroyingTheLoopDestroysATaskBeforeTheOneThatStartedIt) {
+  const auto noting = [this](const char* name) {
+    return std::shared_ptr<void>(nullptr, [this, name](void*) { trace.emplace_back(name); });
+  };
+  const auto inner = [&]() -> Task {
+    const auto guard = noting("inner");
+    co_await ioloop::sleep(1h);
+  };
+  const auto outer = [&]() -> Task {
+    const auto guard = noting("outer");
+    co_await ioloop::with_timeout(1h, inner);
+  };
+  {
+    ioloop::IOLoop doomed;
+    doomed.spawn_callback(outer);
+    ioloop::ManualClock(doomed).run_for(1s);
+  }
+  EXPECT_THAT(trace, ElementsAre("inner", "outer"));
 }
 
 using Clock = test::TaskTest;

@@ -24,6 +24,13 @@ enum class Error : std::uint8_t {
 
 namespace detail {
 
+/// Whether a task that we have cancelled ended only because of that. Asio's `&&` and `||` then
+/// throw `multiple_exceptions`; in a task that nobody cancelled, that hides a real failure.
+[[nodiscard]] bool merely_unwound(const std::exception_ptr& error) noexcept;
+
+/// The exception inside an `asio::multiple_exceptions`, and otherwise null.
+[[nodiscard]] std::exception_ptr first_of_several(const std::exception_ptr& error) noexcept;
+
 /// Null for no error.
 [[nodiscard]] std::exception_ptr to_exception(std::error_code error);
 

@@ -99,6 +99,10 @@ class Executor {
     return detail::running_here == &site()->callbacks;
   }
 
+  // What `asio::strand` asks of an executor when work is counted through it.
+  void on_work_started() const noexcept {}
+  void on_work_finished() const noexcept {}
+
   friend bool operator==(Executor a, Executor b) noexcept {
     return a.bits_ == b.bits_ ||
            (a.site() != nullptr && b.site() != nullptr && &a.site()->loop == &b.site()->loop &&

@@ -54,7 +54,7 @@ class ExitWaiter : public Waiter {
   using Signature = void(std::error_code, int);
 
  protected:
-  void start(const std::shared_ptr<Child>* child, bool check);
+  void start(std::shared_ptr<Child> child, bool check);
   std::tuple<std::error_code, int> results();
 
  private:
@@ -100,7 +100,7 @@ class Subprocess {
   template <class Token = UseAwaitable>
   auto wait_for_exit(Token&& token = {},
                      std::source_location where = std::source_location::current()) {
-    return detail::initiate<detail::ExitWaiter>(loop_, where, std::forward<Token>(token), &child_,
+    return detail::initiate<detail::ExitWaiter>(loop_, where, std::forward<Token>(token), child_,
                                                 true);
   }
 
@@ -108,7 +108,7 @@ class Subprocess {
   /// because the program ignores SIGCHLD or has reaped the child itself.
   template <class Token = UseAwaitable>
   auto wait(Token&& token = {}, std::source_location where = std::source_location::current()) {
-    return detail::initiate<detail::ExitWaiter>(loop_, where, std::forward<Token>(token), &child_,
+    return detail::initiate<detail::ExitWaiter>(loop_, where, std::forward<Token>(token), child_,
                                                 false);
   }
 

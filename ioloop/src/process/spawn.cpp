@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -41,11 +42,27 @@ FileDescriptor lifted(int fd) {
   return {::fcntl(fd, F_DUPFD_CLOEXEC, first_other_fd), "Subprocess: a stream's descriptor"};
 }
 
+// Programs expect their streams to block, and a pipe from another Subprocess does not. Opening it
+// anew leaves the caller's own descriptor as it is.
+FileDescriptor blocking_copy(int fd) {
+  const int flags = ::fcntl(fd, F_GETFL);
+  struct stat status{};
+  if (::fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) && (flags & O_NONBLOCK) != 0) {
+    const std::string path = "/proc/self/fd/" + std::to_string(fd);
+    if (const FileDescriptor copy{
+            ::open(path.c_str(), (flags & O_ACCMODE) | O_NONBLOCK | O_CLOEXEC)}) {
+      ::fcntl(copy.get(), F_SETFL, 0);
+      return lifted(copy.get());
+    }
+  }
+  return lifted(fd);
+}
+
 // What the child is to have as `stream`; empty to leave that alone.
 FileDescriptor childs_end(int stream, const SubprocessOptions::Stream& choice,
                           FileDescriptor& ours) {
   if (const int* fd = std::get_if<int>(&choice)) {
-    return lifted(*fd);
+    return blocking_copy(*fd);
   }
   switch (std::get<Stdio>(choice)) {
     case Stdio::pipe: {

@@ -53,8 +53,8 @@ void Subprocess::send_signal(int signo) const {
   }
 }
 
-void detail::ExitWaiter::start(const std::shared_ptr<Child>* child, bool check) {
-  child_ = *child;
+void detail::ExitWaiter::start(std::shared_ptr<Child> child, bool check) {
+  child_ = std::move(child);
   check_ = check;
   Waiter::start(&child_->ended);
 }

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include <asio/error.hpp>
 #include <asio/post.hpp>
@@ -23,8 +24,30 @@ struct Jobs::Bridge {
   Jobs* jobs = nullptr;  // Null once closed.
 };
 
-class Jobs::Pool : public asio::thread_pool {
-  using thread_pool::thread_pool;
+// Asio's pool hangs if it can start only some of its threads, so these are ours.
+class Jobs::Pool {
+ public:
+  explicit Pool(std::size_t size) {
+    const diagnostics::SignalBlock inherited_by_the_threads;
+    try {
+      while (threads_.size() < size) {
+        threads_.emplace_back([this] { pool_.attach(); });
+      }
+    } catch (const std::system_error&) {
+      if (threads_.empty()) {
+        throw;
+      }
+    }
+  }
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool() { pool_.stop(); }
+
+  auto get_executor() { return pool_.get_executor(); }
+
+ private:
+  asio::thread_pool pool_{0};
+  std::vector<std::jthread> threads_;
 };
 
 Jobs::Jobs(IOLoop& loop, std::size_t threads, std::size_t limit)
@@ -39,7 +62,6 @@ void Jobs::submit(std::shared_ptr<Job> job, std::source_location where) {
     throw std::system_error(Error::executor_full);
   }
   if (!executor_) {
-    const diagnostics::SignalBlock inherited_by_the_threads;
     pool_ = std::make_unique<Pool>(
         threads_ > 0 ? threads_
                      : std::size_t{5} * std::max(std::thread::hardware_concurrency(), 1U));
@@ -88,7 +110,13 @@ void Jobs::close() {
   {
     std::unique_lock lock(bridge_->mutex);
     bridge_->jobs = nullptr;
-    bridge_->idle.wait(lock, [this] { return bridge_->running == 0; });
+    // A job may be waiting for a callback of its own, and is freed when that is destroyed.
+    while (!bridge_->idle.wait_for(lock, std::chrono::milliseconds(10),
+                                   [this] { return bridge_->running == 0; })) {
+      lock.unlock();
+      reactor_of(loop_).callbacks.discard();
+      lock.lock();
+    }
   }
   executor_ = {};
   pool_.reset();

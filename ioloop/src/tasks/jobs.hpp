@@ -20,7 +20,7 @@ class Jobs {
 
   void set_executor(asio::any_io_executor executor) { executor_ = std::move(executor); }
 
-  /// Throws std::system_error if there are too many, or the threads cannot be started.
+  /// Throws std::system_error if there are too many, or no thread can be started.
   void submit(std::shared_ptr<Job> job, std::source_location where);
 
   /// Waits for the jobs that have begun. No other will begin, and none will use the loop.

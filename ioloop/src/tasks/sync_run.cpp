@@ -33,14 +33,15 @@ void SyncRun::run(Function<void()> spawn, Delay timeout, std::source_location wh
   if (loop_.start() == StopReason::interrupted) {
     if (!finished_) {
       give_up(asio::error::interrupted);
-      loop_.start();
+      reactor_of(loop_).run(Reactor::OnInterrupt::leave);
     }
+    report_unless_unwound(error_);
     throw std::system_error(asio::error::make_error_code(asio::error::interrupted), "run_sync");
   }
   if (!finished_) {
     throw std::runtime_error("run_sync: the loop was stopped before the task finished");
   }
-  if (reason && is_cancellation(error_)) {
+  if (reason && merely_unwound(error_)) {
     throw std::system_error(reason, "run_sync");
   }
   if (error_) {
@@ -48,9 +49,15 @@ void SyncRun::run(Function<void()> spawn, Delay timeout, std::source_location wh
   }
 }
 
+void SyncRun::report_unless_unwound(const std::exception_ptr& error) const {
+  if (!merely_unwound(error)) {
+    report_failure(loop_, error, {diagnostics::Work::task, where_});
+  }
+}
+
 void SyncRun::finish(std::exception_ptr error) {
   if (left_) {
-    report_failure(loop_, error, {diagnostics::Work::task, where_});
+    report_unless_unwound(error);
     return;
   }
   finished_ = true;

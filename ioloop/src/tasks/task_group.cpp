@@ -21,7 +21,7 @@ Executor TaskGroup::prepare(std::size_t count) {
 }
 
 void TaskGroup::on_all_started() {
-  if (cancelled_ != asio::cancellation_type::none) {
+  if (was_cancelled()) {
     cancel_tasks(cancelled_);  // By a task that began before the others.
   }
   if (--running_ == 0) {
@@ -56,7 +56,7 @@ std::exception_ptr DeadlineBase::conclude(const std::exception_ptr& failure) {
     return to_exception(error());
   }
   loop().remove_timeout(timer_);
-  return expired_ && is_cancellation(failure) ? to_exception(asio::error::timed_out) : failure;
+  return expired_ && merely_unwound(failure) ? to_exception(asio::error::timed_out) : failure;
 }
 
 std::exception_ptr MultiBase::conclude() {
@@ -64,7 +64,7 @@ std::exception_ptr MultiBase::conclude() {
   for (const std::exception_ptr& failure : failures) {
     if (!first) {
       first = failure;
-    } else {
+    } else if (!was_cancelled() || !merely_unwound(failure)) {
       report_failure(loop(), failure, {diagnostics::Work::task, where()});
     }
   }

@@ -34,6 +34,10 @@ bool Wait::inherited() const noexcept { return reactor_->callbacks.inherited(); 
 
 IOLoop& Wait::loop() const noexcept { return reactor_->owner; }
 
+bool Wait::is_loop(const asio::execution_context& context) const noexcept {
+  return &context == &loop();
+}
+
 bool Wait::adopt_task(const TaskSite* site) noexcept {
   task_ = site != nullptr && &site->callbacks == &reactor_->callbacks ? site : nullptr;
   return task_ != nullptr;

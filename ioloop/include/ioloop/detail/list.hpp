@@ -32,6 +32,7 @@ class List {
  public:
   [[nodiscard]] bool empty() const noexcept { return ends_.next_ == &ends_; }
   [[nodiscard]] T& front() const noexcept { return static_cast<T&>(*ends_.next_); }
+  [[nodiscard]] T& back() const noexcept { return static_cast<T&>(*ends_.previous_); }
 
   /// Takes `item` from any list that it is in.
   void push_back(Link<Tag>& item) noexcept {

@@ -125,13 +125,28 @@ class Operation final : public Kind {
   }
 
   void deliver() override {
-    if (away_) [[unlikely]] {
-      const auto work = std::move(*away_);
+    if (!away_) [[likely]] {
+      complete();
+    } else if (const auto work = std::move(*away_); is_strand_of_loop(work.get_executor())) {
+      // The wait stays open to cancellation until the strand lets it in.
+      asio::dispatch(work.get_executor(), [this] { complete(); });
+    } else {
       asio::dispatch(work.get_executor(), take_completion());
-      return;
     }
+  }
+
+  void complete() {
     this->note_resumption();
     take_completion()();
+  }
+
+  [[nodiscard]] bool is_strand_of_loop(const HandlersExecutor& executor) const {
+    // Not for every executor: to ask the system's for its context would start its threads.
+    if constexpr (std::is_same_v<HandlersExecutor, asio::any_io_executor> ||
+                  requires { executor.get_inner_executor(); }) {
+      return this->is_loop(asio::query(executor, asio::execution::context));
+    }
+    return false;
   }
 
   // A coroutine's operation cannot throw as it starts, so this too goes to the handler.

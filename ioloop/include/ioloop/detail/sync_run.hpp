@@ -27,6 +27,8 @@ class SyncRun {
   asio::cancellation_signal cancel;
 
  private:
+  void report_unless_unwound(const std::exception_ptr& error) const;
+
   IOLoop& loop_;
   std::source_location where_;
   std::exception_ptr error_;

@@ -34,6 +34,9 @@ class TaskGroup : public Wait {
   }
 
   void cancel_tasks(asio::cancellation_type_t type);
+  [[nodiscard]] bool was_cancelled() const noexcept {
+    return cancelled_ != asio::cancellation_type::none;
+  }
 
  private:
   // The tasks keep this alive, since the loop may destroy them after the wait.

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include <asio/cancellation_type.hpp>
+#include <asio/execution_context.hpp>
 
 #include <ioloop/detail/list.hpp>
 
@@ -62,7 +63,10 @@ class Wait : public Link<Wait> {
   void finish_soon(std::error_code error = {});
 
   /// Runs the handler and destroys the wait. Only for a callback that the loop itself has called.
-  void finish_now() { deliver(); }
+  void finish_now() {
+    finishing_ = true;
+    deliver();
+  }
 
   /// Destroys the wait and its handler.
   virtual void destroy() noexcept = 0;
@@ -80,6 +84,8 @@ class Wait : public Link<Wait> {
   [[nodiscard]] std::error_code error() const noexcept { return error_; }
   [[nodiscard]] bool finishing() const noexcept { return finishing_; }
   void set_error(std::error_code error) noexcept { error_ = error; }
+
+  [[nodiscard]] bool is_loop(const asio::execution_context& context) const noexcept;
 
   /// Notes the site of the handler's executor. False if that is not an executor of this loop.
   bool adopt_task(const TaskSite* site) noexcept;
