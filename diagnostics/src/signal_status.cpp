@@ -45,9 +45,8 @@ SignalMask SignalMask::parse(std::string_view text) {
   std::string_view digits = trimmed(text);
   digits.remove_prefix(digits.starts_with("0x") || digits.starts_with("0X") ? 2 : 0);
   SignalMask mask;
-  const char* end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, mask.bits, 16);
-  if (error != std::errc{} || stop != end) {
+  const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), mask.bits, 16);
+  if (error != std::errc{} || stop != digits.end()) {
     throw std::invalid_argument(
         fmt::format("'{}' is not a signal mask of up to 16 hexadecimal digits", printable(text)));
   }

@@ -46,7 +46,7 @@ class Workers : public testing::Test {
   void say(const std::string& line) const { test::write_text(pipe_.far, line + "\n"); }
 
   // Up to `count` lines; by default, all until the end.
-  std::vector<std::string> hear(std::size_t count = ~std::size_t{0}) const {
+  [[nodiscard]] std::vector<std::string> hear(std::size_t count = ~std::size_t{0}) const {
     std::vector<std::string> lines;
     std::string line;
     for (char c = 0; lines.size() < count && ::read(pipe_.near.get(), &c, 1) == 1;) {

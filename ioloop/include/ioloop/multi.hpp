@@ -31,7 +31,8 @@ class Multi : public MultiBase {
     if constexpr (!std::is_void_v<Values>) {
       std::get<1>(outcome_).resize(tasks.size());
     }
-    spawn_all(tasks, [this](std::size_t index, std::exception_ptr failure, auto... value) {
+    spawn_all(tasks, [this](std::size_t index, std::exception_ptr failure,
+                            [[maybe_unused]] auto... value) {
       failures[index] = std::move(failure);
       if constexpr (!std::is_void_v<Values>) {
         ((std::get<1>(outcome_)[index] = std::move(value)), ...);

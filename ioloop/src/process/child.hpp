@@ -29,7 +29,7 @@ class Child {
 
   /// False, with errno set, if the signal is refused. Does nothing once the child has ended, or in
   /// a process that only inherited this object.
-  bool send_signal(int signo) const noexcept;
+  bool send_signal(int signo) const noexcept;  // NOLINT(modernize-use-nodiscard)
 
   /// Opens when the child has ended, with ECHILD if its status was lost.
   WaitList ended{WaitList::Spare::dropped};

@@ -27,8 +27,8 @@ namespace {
 
 class Supervisor {
  public:
-  Supervisor(int count, const SupervisorOptions& options)
-      : options_(options), workers_(static_cast<std::size_t>(count)) {
+  Supervisor(int count, SupervisorOptions options)
+      : options_(std::move(options)), workers_(static_cast<std::size_t>(count)) {
     for (const int signo : {SIGHUP, SIGUSR1, SIGUSR2, SIGTERM, SIGINT, SIGQUIT}) {
       const auto previous = loop_.add_signal_handler(signo, [this](int own) { on_signal(own); });
       if (previous.kind() == SignalHandler::Kind::ignore) {  // As under nohup.

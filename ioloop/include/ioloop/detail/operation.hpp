@@ -150,12 +150,14 @@ class Operation final : public Kind {
   }
 
   // A coroutine's operation cannot throw as it starts, so this too goes to the handler.
-  void refuse(IOLoop* loop, HandlersExecutor executor) {
-    if constexpr (std::is_same_v<HandlersExecutor, Executor>) {
-      executor = has_executor(executor) ? executor : executor_of(loop, this->where());
-    }
+  void refuse(IOLoop* loop, const HandlersExecutor& executor) {
     this->set_error(Error::wrong_thread);
-    asio::post(executor, take_completion());
+    if constexpr (std::is_same_v<HandlersExecutor, Executor>) {
+      const Executor home = has_executor(executor) ? executor : executor_of(loop, this->where());
+      asio::post(home, take_completion());
+    } else {
+      asio::post(executor, take_completion());
+    }
   }
 
   Handler handler_;
