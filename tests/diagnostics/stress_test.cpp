@@ -128,8 +128,8 @@ TEST(Stress, AHundredThousandCapturesInsideLocks) {
 }
 
 TEST(Stress, ChildrenForkedDuringCapturesCanCaptureToo) {
-  ioloop::IOLoop loop({.logger = test::logger_calling([](const std::string&) {})});
   std::atomic<long> reports{0};
+  ioloop::IOLoop loop({.logger = test::logger_calling([](const std::string&) {})});
   loop.set_blocking_signal_threshold(20us, [&](const StallReport&) { ++reports; });
   const std::function<void()> stall = [&] { test::compute_for(40us), loop.add_callback(stall); };
   loop.add_callback(stall);

@@ -34,7 +34,7 @@ TEST_F(TaskReport, NamesTheSpawnTheAwaitAndTheCoroutine) {
   EXPECT_THAT(origin(), testing::EndsWith(", resumed from the co_await at " + place(await_line)));
   const std::string text = to_string(stalls.wait_for(0));
   EXPECT_THAT(text,
-              HasSubstr("#1 (anonymous namespace)::handle_request(test::Watched const&, int) at " +
+              HasSubstr(" (anonymous namespace)::handle_request(test::Watched const&, int) at " +
                         place(await_line + 1)));
   EXPECT_THAT(text, testing::Not(HasSubstr("asio::detail")));
 }

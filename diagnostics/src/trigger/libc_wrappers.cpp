@@ -104,13 +104,6 @@ int exec_list(decltype(real_execve)& real, const char* file, const char* first, 
 
 }  // namespace
 
-bool libc_wrappers_are_in_force() noexcept {
-  Dl_info first{};
-  Dl_info ours{};
-  return ::dladdr(::dlsym(RTLD_DEFAULT, "execve"), &first) != 0 &&
-         ::dladdr(&real_execve, &ours) != 0 && first.dli_fbase == ours.dli_fbase;
-}
-
 }  // namespace ioloop::diagnostics
 
 using namespace ioloop::diagnostics;  // NOLINT(google-build-using-namespace)
@@ -212,3 +205,19 @@ extern "C" {
 
 }  // extern "C"
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+// Names for this file's own definitions, whichever ones the linkers choose. They are never called.
+[[gnu::alias("execve")]] static decltype(::execve) own_execve;
+[[gnu::alias("alarm")]] static decltype(::alarm) own_alarm;
+[[gnu::alias("setitimer")]] static decltype(::setitimer) own_setitimer;
+[[gnu::alias("sigaction")]] static decltype(::sigaction) own_sigaction;
+[[gnu::alias("signal")]] static decltype(::signal) own_signal;
+
+bool ioloop::diagnostics::libc_wrappers_are_in_force() noexcept {
+  const auto is_first = [](const char* name, auto* own) {
+    return ::dlsym(RTLD_DEFAULT, name) == reinterpret_cast<void*>(own);
+  };
+  return is_first("execve", own_execve) && is_first("alarm", own_alarm) &&
+         is_first("setitimer", own_setitimer) && is_first("sigaction", own_sigaction) &&
+         is_first("signal", own_signal);
+}
