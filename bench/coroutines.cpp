@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include <asio/detached.hpp>
 #include <asio/experimental/awaitable_operators.hpp>
 #include <asio/experimental/channel.hpp>
 #include <asio/io_context.hpp>

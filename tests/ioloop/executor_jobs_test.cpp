@@ -8,6 +8,7 @@
 #include <set>
 #include <thread>
 
+#include <asio/detached.hpp>
 #include <asio/thread_pool.hpp>
 #include <asio/use_future.hpp>
 

@@ -213,8 +213,7 @@ class IOLoop : public asio::execution_context {
   void spawn_callback(T task, std::source_location where = std::source_location::current()) {
     detail::require_target(task);
     auto spawn = [this, where, own = std::move(task)]() mutable {
-      asio::co_spawn(get_executor(where), detail::unattended(*this, std::move(own), where),
-                     asio::detached);
+      detail::spawn_unattended(*this, std::move(own), where);
     };
     callbacks_.add<diagnostics::Work::task>(std::move(spawn), where);
   }

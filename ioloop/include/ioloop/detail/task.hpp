@@ -8,9 +8,9 @@
 
 #include <asio/awaitable.hpp>
 #include <asio/bind_cancellation_slot.hpp>
+#include <asio/bind_executor.hpp>
 #include <asio/cancellation_signal.hpp>
 #include <asio/co_spawn.hpp>
-#include <asio/detached.hpp>
 
 #include <ioloop/detail/callable.hpp>
 #include <ioloop/detail/operation.hpp>
@@ -53,6 +53,14 @@ asio::awaitable<void> unattended(IOLoop& loop, T task, std::source_location wher
   } catch (...) {
     report_failure(loop, std::current_exception(), {diagnostics::Work::task, where});
   }
+}
+
+template <class T>
+void spawn_unattended(IOLoop& loop, T task, std::source_location where) {
+  const Executor executor = executor_of(&loop, where);
+  // Bound, so that the empty completion does not go through a type-erased executor.
+  asio::co_spawn(executor, unattended(loop, std::move(task), where),
+                 asio::bind_executor(executor, [](const std::exception_ptr& /*none*/) {}));
 }
 
 /// Starts `task`, and lets `signal`, which `done` must keep alive, cancel it.
