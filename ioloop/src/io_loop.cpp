@@ -11,8 +11,9 @@ namespace ioloop {
 
 detail::Reactor& detail::reactor_of(IOLoop& loop) noexcept { return *loop.reactor_; }
 
-void detail::report_failure(IOLoop& loop, const std::exception_ptr& error, const Origin& origin) {
-  if (error && !is_cancellation(error)) {
+void detail::report_failure(IOLoop& loop, const std::exception_ptr& error, const Origin& origin,
+                            bool we_cancelled) {
+  if (error && !(we_cancelled ? merely_unwound(error) : is_cancellation(error))) {
     reactor_of(loop).report_aside(error, origin);
   }
 }

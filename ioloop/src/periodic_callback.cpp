@@ -83,10 +83,8 @@ class Ticker : public std::enable_shared_from_this<Ticker> {
     spawn_cancellable(loop_.get_executor(where_), std::move(task), *call,
                       [self = shared_from_this(), from = std::weak_ptr(run),
                        call](const std::exception_ptr& error) {
-                        if (!self->cancelled_ || !merely_unwound(error)) {
-                          report_failure(self->loop_, error,
-                                         {diagnostics::Work::task, self->where_});
-                        }
+                        report_failure(self->loop_, error, {diagnostics::Work::task, self->where_},
+                                       self->cancelled_);
                         if (const auto same_run = from.lock()) {
                           self->carry_on(*same_run);
                         }

@@ -260,9 +260,9 @@ void Reactor::discard_work() {
   // Newest first, so that a task goes before the one that started it and whose frame it may use.
   for (discard_all_but_waits(); !waits.empty(); discard_all_but_waits()) {
     while (!waits.empty()) {
+      // Destroying a task's handler only queues the destruction of its frames.
       waits.back().destroy();
-      callbacks
-          .discard();  // Destroying a task's handler only queues the destruction of its frames.
+      callbacks.discard();
     }
   }
 }

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <sys/types.h>
+#include <unistd.h>
 
-#include <ioloop/diagnostics/file_descriptor.hpp>
+#include "process/pipe.hpp"
 
 namespace ioloop::detail {
 
@@ -13,15 +14,12 @@ namespace ioloop::detail {
 /// exec.
 class Lifeline {
  public:
-  Lifeline();
-
-  void hold_in_parent() noexcept { childs_end_.reset(); }
+  void hold_in_parent() noexcept { pipe_.reader.reset(); }
   void tie_in_child() noexcept;
 
  private:
-  pid_t parent_;
-  FileDescriptor parents_end_;
-  FileDescriptor childs_end_;
+  pid_t parent_ = ::getpid();
+  Pipe pipe_;
 };
 
 }  // namespace ioloop::detail

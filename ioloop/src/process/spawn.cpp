@@ -12,6 +12,7 @@
 #include <ioloop/diagnostics/logging.hpp>
 
 #include "on_exit.hpp"
+#include "process/pipe.hpp"
 
 namespace ioloop::detail {
 namespace {
@@ -66,15 +67,10 @@ FileDescriptor childs_end(int stream, const SubprocessOptions::Stream& choice,
   }
   switch (std::get<Stdio>(choice)) {
     case Stdio::pipe: {
-      std::array<int, 2> fds{};
-      if (::pipe2(fds.data(), O_CLOEXEC) != 0) {
-        throw_errno("pipe2");
-      }
-      const FileDescriptor reader(fds[0]);
-      const FileDescriptor writer(fds[1]);
-      ours = lifted((stream == STDIN_FILENO ? writer : reader).get());
+      const Pipe pipe;
+      ours = lifted((stream == STDIN_FILENO ? pipe.writer : pipe.reader).get());
       ::fcntl(ours.get(), F_SETFL, O_NONBLOCK);
-      return lifted((stream == STDIN_FILENO ? reader : writer).get());
+      return lifted((stream == STDIN_FILENO ? pipe.reader : pipe.writer).get());
     }
     case Stdio::null:
       return lifted(FileDescriptor(::open("/dev/null", O_RDWR | O_CLOEXEC), "/dev/null").get());

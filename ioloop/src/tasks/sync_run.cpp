@@ -50,9 +50,7 @@ void SyncRun::run(Function<void()> spawn, Delay timeout, std::source_location wh
 }
 
 void SyncRun::report_unless_unwound(const std::exception_ptr& error) const {
-  if (!merely_unwound(error)) {
-    report_failure(loop_, error, {diagnostics::Work::task, where_});
-  }
+  report_failure(loop_, error, {diagnostics::Work::task, where_}, /*we_cancelled=*/true);
 }
 
 void SyncRun::finish(std::exception_ptr error) {

@@ -64,8 +64,8 @@ std::exception_ptr MultiBase::conclude() {
   for (const std::exception_ptr& failure : failures) {
     if (!first) {
       first = failure;
-    } else if (!was_cancelled() || !merely_unwound(failure)) {
-      report_failure(loop(), failure, {diagnostics::Work::task, where()});
+    } else {
+      report_failure(loop(), failure, {diagnostics::Work::task, where()}, was_cancelled());
     }
   }
   return first;

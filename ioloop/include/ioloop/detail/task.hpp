@@ -36,9 +36,9 @@ template <class T>
 using ValueOf = typename TaskValue<T>::type;
 
 /// Passes an exception that nobody is waiting for to the loop's handler, unless it is only a
-/// cancellation.
+/// cancellation. With `we_cancelled`, that includes what `merely_unwound` accepts.
 void report_failure(IOLoop& loop, const std::exception_ptr& error,
-                    const diagnostics::Origin& origin);
+                    const diagnostics::Origin& origin, bool we_cancelled = false);
 
 /// Runs `task`, and reports its failure at once. `co_spawn` may take another turn to, and the loop
 /// may have stopped by then.
