@@ -8,7 +8,8 @@ endif()
 function(add_adoption_test name script)
   add_test(NAME Adoption.${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${script}
     ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
-  set_tests_properties(Adoption.${name} PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
+  # They are among the longest, so they start first.
+  set_tests_properties(Adoption.${name} PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER} COST 100)
 endfunction()
 
 add_adoption_test(FromAnInstalledTreeThatHasMoved installed.sh)
