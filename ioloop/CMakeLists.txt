@@ -4,6 +4,7 @@ ioloop_add_library(ioloop ioloop
   src/core/callbacks.cpp
   src/core/free_slots.cpp
   src/core/handlers.cpp
+  src/core/memory_trimmer.cpp
   src/core/pages.cpp
   src/core/poller.cpp
   src/core/spin_lock.cpp
@@ -11,6 +12,7 @@ ioloop_add_library(ioloop ioloop
   src/core/timers.cpp
   src/core/waker.cpp
   src/error.cpp
+  src/exception_hook.cpp
   src/io_loop.cpp
   src/manual_clock.cpp
   src/periodic_callback.cpp

@@ -14,7 +14,7 @@ detail::Reactor& detail::reactor_of(IOLoop& loop) noexcept { return *loop.reacto
 void detail::report_failure(IOLoop& loop, const std::exception_ptr& error, const Origin& origin,
                             bool we_cancelled) {
   if (error && !(we_cancelled ? merely_unwound(error) : is_cancellation(error))) {
-    reactor_of(loop).report_aside(error, origin);
+    reactor_of(loop).exception_hook.report_aside(error, origin);
   }
 }
 
@@ -62,7 +62,7 @@ void IOLoop::stop() {
 }
 
 void IOLoop::set_exception_handler(ExceptionHandler handler) {
-  owned().exception_handler = std::move(handler);
+  owned().exception_hook.set(std::move(handler));
 }
 
 Timeout IOLoop::add_timer(TimePoint deadline, bool trivial, std::source_location where,

@@ -5,11 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <exception>
 #include <stdexcept>
-#include <system_error>
 #include <utility>
-
-#include <spdlog/logger.h>
 
 #include <ioloop/detail/on_exit.hpp>
 #include <ioloop/diagnostics/logging.hpp>
@@ -26,9 +24,6 @@ using namespace std::chrono_literals;
 constexpr Duration rest_per_timer = 2us;
 constexpr Duration longest_rest = 250us;
 
-// One burst is often followed by another.
-constexpr Duration surplus_kept_for = 1s;
-
 constexpr const char* already_running = "the IOLoop is already running";
 
 constinit thread_local Reactor* current_reactor = nullptr;
@@ -42,12 +37,6 @@ void after_fork_in_child() {
   leave_thread();
   drop_claims();
   drop_defaults();
-}
-
-std::string describe_with_cause(const std::exception_ptr& error) {
-  const std::exception_ptr first = first_of_several(error);
-  return diagnostics::describe(error) +
-         (first != error ? ", the first being " + diagnostics::describe(first) : "");
 }
 
 bool on_main_thread() { return ::gettid() == ::getpid(); }
@@ -135,7 +124,7 @@ void Reactor::run_turns() {
 
 void Reactor::run_callbacks_and_timers() {
   CallbackQueue& queue = callbacks.queue();
-  timers.collect_due(keeps_manual_time() ? owner.time() : clock_.now());
+  timers.collect_due(manual.in_use() ? owner.time() : clock_.now());
   const std::size_t due = timers.due_count();
   const std::uint64_t calls_before = watchdog.activity().count();
   const bool idle = queue.empty() && due == 0;
@@ -164,24 +153,11 @@ void Reactor::catch_up_with_time() noexcept {
   }
 }
 
-// A little at each poll, so that this is no stall.
-void Reactor::release_surplus_memory() noexcept {
-  if (!timers.has_surplus() && !callbacks.has_surplus()) [[likely]] {
-    release_at_ = TimePoint::max();
-  } else if (release_at_ == TimePoint::max()) {
-    release_at_ = clock_.read() + surplus_kept_for;
-    timers.begin_release();
-  } else if (release_at_ <= clock_.now()) {
-    timers.release_some();
-    callbacks.release_some();
-  }
-}
-
 void Reactor::poll_and_dispatch() {
   handlers.drop_orphans();
   timers.sweep();
-  release_surplus_memory();
-  const TimePoint wake = std::min(idle_until(), release_at_);
+  trimmer_.step(clock_);
+  const TimePoint wake = std::min(idle_until(), trimmer_.due_at());
   if (meter_) {
     meter_->count_timers(timers.size());
     meter_->end_stretch(Clock::now());
@@ -201,8 +177,8 @@ void Reactor::poll_and_dispatch() {
   collect_news();
   if (watchdog.activity().count() != calls_before) {
     catch_up_with_time();
-  } else if (keeps_manual_time() && !has_work()) {
-    pass_manual_time();
+  } else if (manual.in_use() && !has_work() && manual.pass(timers.earliest())) {
+    request_stop();
   }
 }
 
@@ -220,10 +196,8 @@ TimePoint Reactor::idle_until() const {
   if (has_work()) {
     return clock_.now();
   }
-  if (keeps_manual_time()) {
-    const bool will_skip = manual.skips_sleeps && timers.earliest() != TimePoint::max();
-    const bool busy = manual.stop_at || will_skip || timers.earliest() <= owner.time();
-    return busy ? clock_.now() : TimePoint::max();
+  if (manual.in_use()) {
+    return manual.stands_still(timers.earliest()) ? TimePoint::max() : clock_.now();
   }
   return busy_poll_ > 0s ? timers.earliest() : std::max(timers.earliest(), rest_until_);
 }
@@ -248,19 +222,6 @@ std::span<const epoll_event> Reactor::poll_until(TimePoint wake) {
   return poller.poll(!has_work());
 }
 
-// For a loop that has nothing to do at the present manual time.
-void Reactor::pass_manual_time() {
-  const TimePoint next = timers.earliest();
-  if (manual.stop_at) {
-    manual.now = std::max(owner.time(), std::min(next, *manual.stop_at));
-    if (next > owner.time()) {
-      request_stop();
-    }
-  } else if (manual.skips_sleeps && next != TimePoint::max()) {
-    manual.now = std::max(owner.time(), next);
-  }
-}
-
 // Each phase keeps its place, so after an exception it is simply called again.
 template <class Phase>
 void Reactor::run_phase(const Phase& phase) {
@@ -274,35 +235,11 @@ void Reactor::run_phase(const Phase& phase) {
       if (callbacks.inherited()) {
         throw;
       }
-      report(std::current_exception(), watchdog.activity().origin());
+      exception_hook.report(std::current_exception(), watchdog.activity().origin());
     }
   }
   callbacks.require_own_process();
-  if (hook_failure_) [[unlikely]] {
-    std::rethrow_exception(std::exchange(hook_failure_, nullptr));
-  }
-}
-
-void Reactor::report_aside(const std::exception_ptr& error, const Origin& origin) {
-  try {
-    report(error, origin);
-  } catch (...) {
-    hook_failure_ = hook_failure_ ? hook_failure_ : std::current_exception();
-  }
-}
-
-void Reactor::report(const std::exception_ptr& error, const Origin& origin) const {
-  if (exception_handler) {
-    const ExceptionHandler kept_if_replaced = exception_handler;
-    kept_if_replaced(error, origin);
-  } else if (origin.kind != diagnostics::Work::handler ||
-             code_of(error) != std::errc::broken_pipe) {
-    try {
-      logger->error("Exception in {}: {}", to_string(origin), describe_with_cause(error));
-    } catch (const std::bad_alloc&) {
-      logger->error("Exception in a callback, and no memory to describe it");
-    }
-  }
+  exception_hook.rethrow_kept();
 }
 
 void Reactor::request_stop() noexcept {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,23 +12,18 @@
 #include <ioloop/wait_ready.hpp>
 
 #include "core/handlers.hpp"
+#include "core/memory_trimmer.hpp"
 #include "core/poller.hpp"
 #include "core/timers.hpp"
 #include "core/turn_clock.hpp"
+#include "exception_hook.hpp"
+#include "manual_time.hpp"
 #include "signals/defaults.hpp"
 #include "signals/signals.hpp"
 #include "tasks/jobs.hpp"
 #include "tasks/task_sites.hpp"
 
 namespace ioloop::detail {
-
-/// The state behind a `ManualClock`.
-struct ManualTime {
-  /// The clock's epoch means that the loop keeps real time.
-  std::atomic<TimePoint> now{TimePoint()};
-  std::optional<TimePoint> stop_at;
-  bool skips_sleeps = false;
-};
 
 /// The parts of an IOLoop, and the turn that runs them.
 class Reactor {
@@ -63,10 +57,6 @@ class Reactor {
   /// Throws std::logic_error if `run` would.
   void require_startable() const;
 
-  /// Passes an exception to the hook from deep in a callback. If the hook throws, `run` does so
-  /// once the present phase is over.
-  void report_aside(const std::exception_ptr& error, const Origin& origin);
-
   /// The reactor that is running on this thread, or null.
   [[nodiscard]] static Reactor* current() noexcept;
 
@@ -92,7 +82,7 @@ class Reactor {
   List<Wait> waits;
   std::unordered_map<int, List<ReadyWait>> descriptor_waits;
   Jobs jobs;
-  ExceptionHandler exception_handler;
+  ExceptionHook exception_hook{*logger};
 
  private:
   [[noreturn, gnu::cold, gnu::noinline]] void throw_not_ours() const;
@@ -101,29 +91,22 @@ class Reactor {
   void run_callbacks_and_timers();
   void poll_and_dispatch();
   void catch_up_with_time() noexcept;
-  void release_surplus_memory() noexcept;
   [[nodiscard]] TimePoint idle_until() const;
   [[nodiscard]] std::span<const epoll_event> poll_until(TimePoint wake);
   [[nodiscard]] bool has_work() const noexcept;
-  [[nodiscard]] bool keeps_manual_time() const noexcept {
-    return manual.now.load(std::memory_order_relaxed) != TimePoint();
-  }
-  void pass_manual_time();
 
   template <class Phase>
   void run_phase(const Phase& phase);
-  void report(const std::exception_ptr& error, const Origin& origin) const;
 
   const Duration poll_interval_;
   const Duration busy_poll_;
   const bool default_signals_;
   std::optional<QuietWriteErrors> quiet_write_errors_;
   std::shared_ptr<diagnostics::LoopMeter> meter_;
-  std::exception_ptr hook_failure_;
   TurnClock clock_;
   TimePoint next_poll_;
   TimePoint rest_until_;
-  TimePoint release_at_ = TimePoint::max();
+  MemoryTrimmer trimmer_{callbacks, timers};
   std::atomic<bool> running_{false};
   std::atomic<bool> stop_requested_{false};
 };

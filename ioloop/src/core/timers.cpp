@@ -47,26 +47,20 @@ void Timers::run_due(diagnostics::Activity& activity, diagnostics::LoopMeter* me
   next_due_ = 0;
 }
 
-void Timers::release_some() noexcept {
-  if (!has_surplus() || due_count_ > 0) {
-    return;
-  }
-  constexpr std::size_t shelves_at_once = 12;
-  const std::size_t end = std::min(next_to_release_ + shelves_at_once, shelves_.size());
-  for (; next_to_release_ < end; ++next_to_release_) {
-    const std::size_t begin = next_to_release_ * shelf_size;
-    free_.for_each_run(begin, begin + shelf_size, [this](std::size_t first, std::size_t count) {
-      release_pages(std::as_writable_bytes(std::span(&entry(static_cast<Slot>(first)), count)));
-      wheel_.release(first, count);
-      released_ += count;
-    });
-  }
-  if (next_to_release_ == shelves_.size()) {
-    wheel_.release_common();
-    free_.forget_peak();
-    last_release_ = {.survivors = size(), .kept = free_.capacity() - released_};
-    begin_release();
-  }
+std::size_t Timers::release_shelf(std::size_t index) noexcept {
+  std::size_t released = 0;
+  const auto release = [&](std::size_t first, std::size_t count) {
+    release_pages(std::as_writable_bytes(std::span(&entry(static_cast<Slot>(first)), count)));
+    wheel_.release(first, count);
+    released += count;
+  };
+  free_.for_each_run(index * shelf_size, (index + 1) * shelf_size, release);
+  return released;
+}
+
+void Timers::release_common() noexcept {
+  wheel_.release_common();
+  free_.forget_peak();
 }
 
 bool Timers::discard() {

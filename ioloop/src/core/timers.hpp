@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -103,16 +102,16 @@ class Timers {
   /// A `meter` is told how late each is by `loop`'s time.
   void run_due(diagnostics::Activity& activity, diagnostics::LoopMeter* meter, const IOLoop& loop);
 
-  /// Whether a burst has left much more memory than is in use.
-  [[nodiscard]] bool has_surplus() const noexcept {
-    const bool survivors_halved = 2 * size() < last_release_.survivors;
-    return std::max(free_.peak(), survivors_halved ? last_release_.kept : 0) >
-           2 * size() + slots_always_kept;
-  }
+  /// The most timers that there were at once since `release_common`.
+  [[nodiscard]] std::size_t peak() const noexcept { return free_.peak(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return free_.capacity(); }
+  [[nodiscard]] std::size_t shelf_count() const noexcept { return shelves_.size(); }
 
-  /// Each call gives the system about a megabyte of it, going on from `begin_release`.
-  void begin_release() noexcept { next_to_release_ = released_ = 0; }
-  void release_some() noexcept;
+  /// Gives the system the memory of a shelf's free slots, and says of how many.
+  std::size_t release_shelf(std::size_t index) noexcept;
+
+  /// The same for what belongs to no slot. No timer may be due.
+  void release_common() noexcept;
 
   /// Removes every timer. False if there was none.
   bool discard();
@@ -123,12 +122,6 @@ class Timers {
   struct Handle {
     std::uint64_t id;
     Slot slot;
-  };
-
-  /// Timers that outlive a burst keep their neighbours' memory too.
-  struct Release {
-    std::size_t survivors = 0;
-    std::size_t kept = 0;
   };
 
   struct Entry {
@@ -144,7 +137,6 @@ class Timers {
     std::array<std::byte, shelf_size * sizeof(Entry)> bytes;
   };
 
-  static constexpr std::size_t slots_always_kept = 8192;
   static constexpr Slot no_slot = ~Slot{0};
 
   Entry& entry(Slot slot) noexcept {
@@ -172,9 +164,6 @@ class Timers {
   std::vector<std::unique_ptr<Shelf>> shelves_;
   std::size_t due_count_ = 0;
   std::size_t next_due_ = 0;
-  std::size_t next_to_release_ = 0;
-  std::size_t released_ = 0;
-  Release last_release_;
   TimePoint this_turn_;
   TimePoint turn_before_;
   std::size_t removed_count_ = 0;
