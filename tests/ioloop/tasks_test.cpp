@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include <csignal>
+#include <functional>
 #include <optional>
 #include <stdexcept>
 #include <thread>
@@ -253,7 +254,7 @@ TEST_F(Tasks, DestroyingTheLoopDestroysThemWhateverTheyWaitFor) {
     ioloop::IOLoop doomed;
     ioloop::Lock lock(doomed);
     ioloop::Queue<int> queue(doomed);
-    const auto spawn = [&](auto wait) {
+    const auto spawn = [&](const std::function<Task()>& wait) {
       doomed.spawn_callback([token, wait]() -> Task {
         const auto held = token;  // NOLINT(performance-unnecessary-copy-initialization)
         co_await wait();
@@ -261,9 +262,9 @@ TEST_F(Tasks, DestroyingTheLoopDestroysThemWhateverTheyWaitFor) {
       });
     };
     spawn([] { return ioloop::sleep(1h); });
-    spawn([&] { return queue.get(); });
-    spawn([&] { return ioloop::wait_ready(pipe.near.get(), Events::read); });
-    spawn([&] { return ioloop::with_timeout(1h, queue.get()); });
+    spawn([&]() -> Task { co_await queue.get(); });
+    spawn([&]() -> Task { co_await ioloop::wait_ready(pipe.near.get(), Events::read); });
+    spawn([&]() -> Task { co_await ioloop::with_timeout(1h, queue.get()); });
     spawn([&]() -> Task {
       const ioloop::Permit permit = co_await lock.scoped();
       ioloop::Event own(doomed);

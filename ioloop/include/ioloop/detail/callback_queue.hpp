@@ -3,12 +3,12 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <new>
 #include <source_location>
 #include <utility>
 
 #include <ioloop/detail/callable.hpp>
+#include <ioloop/detail/on_exit.hpp>
 #include <ioloop/detail/spin_lock.hpp>
 #include <ioloop/diagnostics/activity.hpp>
 
@@ -134,16 +134,16 @@ class CallbackQueue {
   // Callbacks of one type often come together, and are then run with no call for each.
   template <diagnostics::Work Kind, class F>
   static void run_callback(CallbackQueue& queue) {
-    const auto destroy = [](Callback<F>* callback) { std::destroy_at(callback); };
     diagnostics::Activity* const activity = queue.activity_;
     do {
-      const std::unique_ptr<Callback<F>, decltype(destroy)> callback(&queue.front<Callback<F>>());
+      auto& callback = queue.front<Callback<F>>();
+      const OnExit destroy([&callback] { callback.~Callback(); });
       queue.pop<Callback<F>>();
       if (activity == nullptr) [[unlikely]] {
         return;
       }
-      activity->enter(Kind, callback->where);
-      call_visibly(callback->callable);
+      activity->enter(Kind, callback.where);
+      call_visibly(callback.callable);
     } while (queue.head_ != queue.end_ && usually(queue.next_step() == run_callback<Kind, F>) &&
              running_here != nullptr);
   }
