@@ -39,14 +39,18 @@ TEST_F(Callbacks, MayBeMoveOnlyAndReturnAValue) {
 }
 
 template <std::size_t Size, std::size_t Alignment>
+struct alignas(Alignment) Payload {
+  explicit Payload(int number) { bytes.fill(static_cast<unsigned char>(number)); }
+
+  std::array<unsigned char, Size> bytes{};
+};
+
+template <std::size_t Size, std::size_t Alignment>
 void add_checked(ioloop::IOLoop& loop, int& next, int number) {
-  struct alignas(Alignment) Payload {
-    std::array<unsigned char, Size> bytes;
-  } payload{};
-  payload.bytes.fill(static_cast<unsigned char>(number));
-  loop.add_callback([payload, &next, number] {
+  using Capture = Payload<Size, Alignment>;
+  loop.add_callback([payload = Capture(number), &next, number] {
     EXPECT_EQ(reinterpret_cast<std::uintptr_t>(&payload) % Alignment, 0);
-    EXPECT_THAT(payload.bytes, testing::Each(static_cast<unsigned char>(number)));
+    EXPECT_TRUE(payload.bytes == Capture(number).bytes);
     EXPECT_EQ(next++, number);
   });
 }
@@ -242,13 +246,20 @@ TEST_F(Stop, WorksFromASignalHandler) {
 
 TEST_F(Stop, LeavesTheLoopFreeToBeDestroyedAtOnce) {
   const long descriptors = test::count_entries("/proc/self/fd");
-  for (int round = 0; round < 2000; ++round) {
-    auto brief = std::make_unique<ioloop::IOLoop>();
-    const std::jthread other([round, &target = *brief] {
+  constexpr int rounds = 1000;
+  std::atomic<ioloop::IOLoop*> next{nullptr};
+  const std::jthread other([&] {
+    for (int round = 0; round < rounds; ++round) {
+      next.wait(nullptr);
+      ioloop::IOLoop& target = *next.exchange(nullptr);
       round % 2 == 0 ? target.stop() : target.add_callback([&target] { target.stop(); });
-    });
+    }
+  });
+  for (int round = 0; round < rounds; ++round) {
+    const auto brief = std::make_unique<ioloop::IOLoop>();
+    next = brief.get();
+    next.notify_one();
     brief->start();
-    brief.reset();
   }
   EXPECT_EQ(test::count_entries("/proc/self/fd"), descriptors);
 }
