@@ -1,3 +1,4 @@
+#include <new>
 #include <string>
 
 #include <asio/error.hpp>
@@ -65,8 +66,10 @@ std::exception_ptr detail::first_of_several(const std::exception_ptr& error) noe
   return first ? first : error;
 }
 
-std::exception_ptr detail::to_exception(std::error_code error) {
+std::exception_ptr detail::to_exception(std::error_code error) try {
   return error ? std::make_exception_ptr(std::system_error(error)) : nullptr;
+} catch (const std::bad_alloc&) {
+  return std::current_exception();  // There is no memory for the message.
 }
 
 std::error_code detail::code_of(const std::exception_ptr& error) noexcept {

@@ -21,3 +21,4 @@ target_include_directories(ioloop_test PRIVATE ${PROJECT_SOURCE_DIR}/ioloop/src)
 
 # On its own, because it replaces operator new.
 ioloop_add_tests(allocation_test allocation_test.cpp)
+target_link_options(allocation_test PRIVATE LINKER:--wrap=_Znwm)

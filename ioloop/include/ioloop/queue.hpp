@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <deque>
+#include <new>
 #include <optional>
 #include <source_location>
 #include <stdexcept>
@@ -102,8 +103,13 @@ class Queue {
       Waiter::start(&queue->gates_.putters);
     }
     std::tuple<std::error_code> results() {
-      if (!error()) {
-        queue_->insert(std::move(item_));
+      try {
+        if (!error()) {
+          queue_->insert(std::move(item_));
+        }
+      } catch (const std::bad_alloc&) {
+        queue_->gates_.putters.release();
+        set_error(asio::error::no_memory);
       }
       return {error()};
     }

@@ -41,7 +41,13 @@ bool Signals::remove(int signo) {
 }
 
 void Signals::subscribe(int signo, CaughtSignals& set, std::source_location where) {
-  claim_entry(signo, forwarding_action(), where).sets.push_back(&set);
+  Entry& entry = claim_entry(signo, forwarding_action(), where);
+  try {
+    entry.sets.push_back(&set);
+  } catch (...) {
+    settle(signo);
+    throw;
+  }
   set.source = this;
 }
 
@@ -58,7 +64,12 @@ void Signals::unsubscribe(CaughtSignals& set) {
 Signals::Entry& Signals::claim_entry(int signo, const struct sigaction& action,
                                      std::source_location where) {
   const SignalHandler previous(claim(signo, *this, action));
-  return entries_.try_emplace(signo, Entry{std::nullopt, {}, previous, where}).first->second;
+  try {
+    return entries_.try_emplace(signo, Entry{std::nullopt, {}, previous, where}).first->second;
+  } catch (...) {
+    give_up(signo);  // Only a first claim needs memory.
+    throw;
+  }
 }
 
 // Sets the disposition that is called for now that a handler or set has gone.

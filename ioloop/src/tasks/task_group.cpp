@@ -16,16 +16,22 @@ TaskGroup::~TaskGroup() {
 Executor TaskGroup::prepare(std::size_t count) {
   members_ =
       std::make_shared<Members>(Members{this, std::vector<asio::cancellation_signal>(count)});
-  running_ = count + 1;  // The one more keeps the wait from ending while it starts.
+  running_ = 1;  // This keeps the wait from ending while it starts.
   return executor();
+}
+
+void TaskGroup::on_no_memory() {
+  --running_;  // The task that did not begin.
+  set_error(asio::error::no_memory);
+  cancelled_ = asio::cancellation_type::terminal;
 }
 
 void TaskGroup::on_all_started() {
   if (was_cancelled()) {
-    cancel_tasks(cancelled_);  // By a task that began before the others.
+    cancel_tasks(cancelled_);  // For lack of memory, or by a task that began before the others.
   }
   if (--running_ == 0) {
-    finish_soon();
+    finish_soon(error());
   }
 }
 
@@ -37,6 +43,9 @@ void TaskGroup::on_task_end() {
 
 void TaskGroup::cancel_tasks(asio::cancellation_type_t type) {
   cancelled_ = type;
+  if (!members_) {
+    return;  // There was no memory to start any.
+  }
   // A foreign operation may end its task, and so this wait, inside the call.
   for (const auto members = members_; asio::cancellation_signal & signal : members->signals) {
     signal.emit(type);
@@ -52,10 +61,12 @@ void DeadlineBase::set_timer(Delay limit) {
 }
 
 std::exception_ptr DeadlineBase::conclude(const std::exception_ptr& failure) {
+  if (timer_ != Timeout()) {  // A wait that was refused has no loop.
+    loop().remove_timeout(timer_);
+  }
   if (error()) {
     return to_exception(error());
   }
-  loop().remove_timeout(timer_);
   return expired_ && merely_unwound(failure) ? to_exception(asio::error::timed_out) : failure;
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -17,18 +18,24 @@ class TaskGroup : public Wait {
   ~TaskGroup() override;
 
  protected:
-  /// Starts each task. `store(index, exception, value...)` is called as it ends.
+  /// Starts each task. `store(index, exception, value...)` is called as it ends. If memory runs
+  /// out, those that have begun are cancelled, and the wait fails once they have ended.
   template <class Tasks, class Store>
   void spawn_all(Tasks& tasks, const Store& store) {
     const Executor executor = prepare(tasks.size());
-    for (std::size_t i = 0; i < tasks.size(); ++i) {
-      spawn_cancellable(executor, std::move(tasks[i]), members_->signals[i],
-                        [members = members_, store, i](auto... outcome) {
-                          if (members->group != nullptr) {
-                            store(i, std::move(outcome)...);
-                            members->group->on_task_end();
-                          }
-                        });
+    try {
+      for (std::size_t i = 0; i < tasks.size(); ++i) {
+        ++running_;
+        spawn_cancellable(executor, std::move(tasks[i]), members_->signals[i],
+                          [members = members_, store, i](auto... outcome) {
+                            if (members->group != nullptr) {
+                              store(i, std::move(outcome)...);
+                              members->group->on_task_end();
+                            }
+                          });
+      }
+    } catch (const std::bad_alloc&) {
+      on_no_memory();
     }
     on_all_started();
   }
@@ -46,6 +53,7 @@ class TaskGroup : public Wait {
   };
 
   Executor prepare(std::size_t count);
+  void on_no_memory();
   void on_all_started();
   void on_task_end();
   void cancel(asio::cancellation_type_t type) override { cancel_tasks(type); }
