@@ -44,6 +44,22 @@ TEST_F(Jobs, RunElsewhereWithSignalsBlockedAndComeBackOnTheLoop) {
                std::range_error);
 }
 
+TEST_F(Jobs, ThatFaultReachTheProgramsHandler) {
+  const auto blocked = [] { return ioloop::diagnostics::SignalStatus::read(::gettid()).blocked; };
+  const int status = test::run_in_child([&] {
+    IOLoop own;
+    const auto job = [&] {
+      for (const int signo : {SIGSEGV, SIGBUS, SIGFPE, SIGTRAP, SIGSYS}) {
+        ASSERT_FALSE(blocked().contains(signo));
+      }
+      __builtin_trap();
+    };
+    std::signal(SIGILL, [](int) { ::_exit(7); });
+    own.run_sync(own.run_in_executor(job));
+  });
+  EXPECT_EQ(status, 7);
+}
+
 TEST(Gcc12Guard, RefusesOnlyATemporaryLambdaThatOwnsSomething) {
   using ioloop::detail::is_lambda_that_gcc12_would_break;
   const auto owning = [text = std::string()] {};
