@@ -1,9 +1,12 @@
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <thread>
 
 #include <ioloop/fork_processes.hpp>
@@ -20,6 +23,23 @@ using ioloop::SupervisorOptions;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::UnorderedElementsAre;
+
+char state_of(pid_t process) {
+  std::string line;
+  std::getline(std::ifstream("/proc/" + std::to_string(process) + "/stat"), line);
+  return line.at(line.rfind(") ") + 2);
+}
+
+ioloop::FileDescriptor open_terminal() {
+  ioloop::FileDescriptor terminal(::posix_openpt(O_RDWR | O_NOCTTY), "posix_openpt");
+  EXPECT_EQ(::unlockpt(terminal.get()), 0);
+  return terminal;
+}
+
+void lead_session_on(const ioloop::FileDescriptor& terminal) {
+  ::setsid();
+  ASSERT_EQ(::ioctl(::open(::ptsname(terminal.get()), O_RDWR), TIOCSCTTY, 0), 0);
+}
 
 // Runs a supervisor in a child. It and its workers write lines to one pipe, whose end comes only
 // when they have all gone.
@@ -111,26 +131,51 @@ TEST_F(Workers, AreSentReloadsAndTermination) {
 }
 
 TEST_F(Workers, GetATerminalsCtrlCOnlyOnce) {
-  const ioloop::FileDescriptor terminal(::posix_openpt(O_RDWR | O_NOCTTY), "posix_openpt");
-  ASSERT_EQ(::unlockpt(terminal.get()), 0);
-  const auto take_terminal = [&] {
-    ::setsid();
-    ASSERT_EQ(::ioctl(::open(::ptsname(terminal.get()), O_RDWR), TIOCSCTTY, 0), 0);
-  };
-  supervise(2, [&](int) { return serve(); }, {}, take_terminal);
+  const ioloop::FileDescriptor terminal = open_terminal();
+  supervise(2, [&](int) { return serve(); }, {}, [&] { lead_session_on(terminal); });
   EXPECT_THAT(hear(2), ElementsAre("ready", "ready"));
   test::write_text(terminal, "\x03");
   EXPECT_THAT(hear(), ElementsAre("stopped", "stopped"));
   EXPECT_EQ(test::wait_for_exit(supervisor), 0);
 }
 
-TEST_F(Workers, ThatWillNotStopAreKilledAfterTheGrace) {
+TEST_F(Workers, GetACtrlCFromJustBeforeTheirFork) {
+  static ioloop::FileDescriptor terminal;
+  terminal = open_terminal();
+  const auto press_at_the_fork = [] {
+    lead_session_on(terminal);
+    ::pthread_atfork([] { ::ioctl(terminal.get(), TIOCSIG, SIGINT); }, nullptr, nullptr);
+  };
+  supervise(1, [](int) { return ::pause(); }, {}, press_at_the_fork);
+  EXPECT_THAT(hear(), testing::IsEmpty());
+  EXPECT_EQ(test::wait_for_exit(supervisor), 0);
+}
+
+TEST_F(Workers, ThatEndByTheSignalThatTheSupervisorGotTooHaveNotFailed) {
+  const auto worker = [&](int) {
+    test::wait_until([] { return state_of(::getppid()) == 'S'; });
+    return say(std::to_string(::getpid())), ::pause();
+  };
+  supervise(1, worker, {.max_restarts = 0});
+  const pid_t pid = std::stoi(hear(1).at(0));
+  ::kill(supervisor, SIGSTOP);
+  ::waitpid(supervisor, nullptr, WUNTRACED);
+  ::kill(supervisor, SIGTERM);
+  ::kill(pid, SIGTERM);
+  test::wait_until([pid] { return state_of(pid) == 'Z'; });
+  ::kill(supervisor, SIGCONT);
+  EXPECT_THAT(hear(), testing::IsEmpty());
+  EXPECT_EQ(test::wait_for_exit(supervisor), 0);
+}
+
+TEST_F(Workers, ThatWillNotStopAreKilledAfterTheGraceEvenIfOnStopThrows) {
   const auto stubborn = [&](int) { return std::signal(SIGTERM, SIG_IGN), say("ready"), ::pause(); };
-  supervise(1, stubborn, {.grace = 50ms});
+  supervise(1, stubborn, {.grace = 50ms, .on_stop = [] { throw std::runtime_error("boom"); }});
   EXPECT_THAT(hear(1), ElementsAre("ready"));
   ::kill(supervisor, SIGTERM);
   EXPECT_THAT(hear(),
-              ElementsAre("Worker 0 did not stop cleanly: the process was killed by SIGKILL"));
+              ElementsAre(HasSubstr("boom"),
+                          "Worker 0 did not stop cleanly: the process was killed by SIGKILL"));
   EXPECT_EQ(test::wait_for_exit(supervisor), 1);
 }
 

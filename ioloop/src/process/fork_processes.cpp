@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -24,6 +25,9 @@
 
 namespace ioloop {
 namespace {
+
+// A terminal sends these to the whole process group.
+constexpr std::array terminal_keys{SIGINT, SIGQUIT};
 
 class Supervisor {
  public:
@@ -99,10 +103,23 @@ class Supervisor {
       restart ? schedule_restart(worker, error.what()) : fail(std::current_exception());
       return false;
     }
-    detail::initiate<detail::Waiter>(
-        &loop_, std::source_location::current(),
-        [this, &worker](std::error_code /*error*/) { on_exit(worker); }, &worker.child->ended);
+    follow(worker);
     return false;
+  }
+
+  void follow(Worker& worker) {
+    // A key that the loop has yet to hear of may have been pressed before this worker existed.
+    for (const int signo : terminal_keys) {
+      if (detail::came_from_kernel(signo)) {
+        worker.child->send_signal(signo);
+      }
+    }
+    // A turn later, since the signal that ended it may have come here too, in the same poll.
+    const auto on_end = [this, &worker](std::error_code /*error*/) {
+      loop_.add_callback([this, &worker] { on_exit(worker); });
+    };
+    detail::initiate<detail::Waiter>(&loop_, std::source_location::current(), on_end,
+                                     &worker.child->ended);
   }
 
   void on_exit(Worker& worker) {
@@ -146,8 +163,8 @@ class Supervisor {
       signal_workers(SIGKILL);
       return;
     }
-    // A terminal sends these keys to the whole group, and a second Ctrl-C would end a worker.
-    if ((signo != SIGINT && signo != SIGQUIT) || !detail::came_from_kernel(signo)) {
+    // The workers have had a key already, and a second Ctrl-C would end them.
+    if (std::ranges::count(terminal_keys, signo) == 0 || !detail::came_from_kernel(signo)) {
       signal_workers(signo);
     }
     if (terminates) {
@@ -163,11 +180,11 @@ class Supervisor {
 
   void begin_stopping(int signo) {
     stopping_ = signo;
-    if (options_.on_stop) {
-      std::exchange(options_.on_stop, nullptr)();
-    }
     loop_.call_later(options_.grace, [this] { signal_workers(SIGKILL); });
     loop_.stop();
+    if (options_.on_stop) {  // Last, since it may throw.
+      std::exchange(options_.on_stop, nullptr)();
+    }
   }
 
   void signal_workers(int signo) const {

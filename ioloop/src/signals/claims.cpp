@@ -86,6 +86,9 @@ struct sigaction claim(int signo, Signals& owner, const struct sigaction& action
     refuse(signo, " belongs to another IOLoop");
   }
   claim.process = ::getpid();
+  if (first) {
+    claim.from_kernel = false;
+  }
   struct sigaction replaced{};
   struct sigaction& previous = first ? claim.original : replaced;
   if (::sigaction(signo, &action, &previous) != 0) {

@@ -20,7 +20,8 @@ void give_up(int signo) noexcept;
 
 [[nodiscard]] bool is_claimed(int signo) noexcept;
 
-/// Whether the latest `signo` came from the kernel, as a terminal's do, and not from `kill`.
+/// Whether `signo` has come since it was claimed, and the latest came from the kernel, as a
+/// terminal's do, and not from `kill`.
 [[nodiscard]] bool came_from_kernel(int signo) noexcept;
 
 /// For a forked child: gives up every claim.
