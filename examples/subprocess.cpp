@@ -16,7 +16,10 @@ static asio::awaitable<void> copy_output(ioloop::Subprocess& child) {
   while (true) {
     co_await ioloop::wait_ready(child.output.get(), ioloop::Events::read);
     const ssize_t size = ::read(child.output.get(), block.data(), block.size());
-    if (size <= 0) {
+    if (size < 0) {
+      ioloop::throw_errno("read");
+    }
+    if (size == 0) {
       break;
     }
     std::cout.write(block.data(), size);

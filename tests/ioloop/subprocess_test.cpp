@@ -110,6 +110,7 @@ TEST_F(Subprocesses, ThatCannotStartSayWhyAndLeaveNothing) {
   EXPECT_THAT([&] { output_of({"true"}, {.directory = "/no/where"}); },
               ThrowsMessage<std::system_error>(HasSubstr("in '/no/where'")));
   EXPECT_THROW(output_of({}), std::invalid_argument);
+  EXPECT_THROW(output_of({"pwd"}, {.directory = std::string("/\0x", 3)}), std::invalid_argument);
   EXPECT_THROW(output_of({"echo", std::string("a\0b", 3)}), std::invalid_argument);
   EXPECT_EQ(test::count_entries("/proc/self/fd"), descriptors);
   EXPECT_TRUE(has_no_children());

@@ -40,12 +40,14 @@ Child::Child(pid_t pid) : pid_(pid), pidfd_(static_cast<int>(::syscall(SYS_pidfd
   if (pidfd_) {
     return;
   }
-  if (error == ESRCH) {  // SIGCHLD is ignored, and it has already gone.
+  // SIGCHLD is ignored, and it has already gone, or went during the call.
+  if (error == ESRCH || error == EINVAL) {
     ended.open({ECHILD, std::system_category()});
     return;
   }
   ::kill(pid, SIGKILL);
-  ::waitpid(pid, nullptr, 0);
+  while (::waitpid(pid, nullptr, 0) < 0 && errno == EINTR) {
+  }
   throw std::system_error(error, std::system_category(), "pidfd_open");
 }
 

@@ -19,14 +19,19 @@ namespace {
 
 constexpr int first_other_fd = 3;
 
+const char* c_string(const std::string& text) {
+  if (text.find('\0') != std::string::npos) {
+    throw std::invalid_argument("Subprocess: '" + diagnostics::printable(text) +
+                                "' has a null character");
+  }
+  return text.c_str();
+}
+
 std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
   for (const std::string& text : strings) {
-    if (text.find('\0') != std::string::npos) {
-      throw std::invalid_argument("Subprocess: '" + diagnostics::printable(text) +
-                                  "' has a null character");
-    }
-    pointers.push_back(const_cast<char*>(text.c_str()));
+    pointers.push_back(const_cast<char*>(c_string(text)));
   }
   pointers.push_back(nullptr);
   return pointers;
@@ -131,7 +136,8 @@ Spawned spawn(const std::vector<std::string>& arguments, const SubprocessOptions
   }
   check(::posix_spawn_file_actions_addclosefrom_np(&actions, first_other_fd), failure);
   if (!options.directory.empty()) {
-    check(::posix_spawn_file_actions_addchdir_np(&actions, options.directory.c_str()), failure);
+    check(::posix_spawn_file_actions_addchdir_np(&actions, c_string(options.directory.native())),
+          failure);
   }
   check(::posix_spawnp(&child.pid, argv[0], &actions, &attributes, argv.data(),
                        options.environment ? envp.data() : environ),
