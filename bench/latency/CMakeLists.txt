@@ -2,7 +2,6 @@
 add_library(latency_engine OBJECT
   asio_adapter.cpp
   callback_probes.cpp
-  cpus.cpp
   generator.cpp
   interrupt.cpp
   ioloop_adapter.cpp

@@ -51,7 +51,7 @@ std::uint64_t events_between(const Settings& settings, Duration from, Duration t
 }  // namespace
 
 Outcome run_programme(const Settings& settings, const ProgressHook& on_progress) {
-  confine(::pthread_self(), settings.placement.loop);
+  confine_to(settings.placement.loop);
   Outcome outcome;
   enter_contestants(settings, outcome);
   for (const Measurement& measurement : settings.measurements) {

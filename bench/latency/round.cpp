@@ -57,7 +57,7 @@ class Round {
     const ioloop::diagnostics::SignalBlock inherited;
     return std::jthread([this](const std::stop_token& abandoned) {
       try {
-        confine(::pthread_self(), stage_.settings.placement.generator);
+        confine_to(stage_.settings.placement.generator);
         // The schedule begins when both threads are in place, and the loop has polled.
         stage_.loop.post(begin_);
         while (!begun_ && !abandoned.stop_requested()) {

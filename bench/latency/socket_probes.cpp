@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "net/sockets.hpp"
 #include "probe.hpp"
+#include "sockets.hpp"
 
 namespace bench::latency {
 namespace {

@@ -1,6 +1,5 @@
 #include "child.hpp"
 
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,25 +10,11 @@
 #include <stdexcept>
 #include <vector>
 
+#include "cpus.hpp"
 #include "sockets.hpp"
 
 namespace bench {
 namespace {
-
-std::vector<std::size_t> allowed_cores() {
-  cpu_set_t allowed{};
-  check(::sched_getaffinity(0, sizeof allowed, &allowed), "sched_getaffinity");
-  std::vector<std::size_t> cores;
-  for (std::size_t core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &allowed)) {
-      cores.push_back(core);
-    }
-  }
-  if (cores.size() < 2) {
-    throw std::runtime_error("two cores are needed, one for the server and one for its load");
-  }
-  return cores;
-}
 
 void check_whole(ssize_t transferred) {
   if (transferred != sizeof(std::uint64_t)) {
@@ -63,10 +48,11 @@ void Channel::await(const std::string& text) const {
 
 void pin_to(Core core) {
   // Read before the first pinning narrows it. Children inherit the list.
-  static const std::vector<std::size_t> cores = allowed_cores();
-  cpu_set_t only{};
-  CPU_SET(cores[static_cast<std::size_t>(core)], &only);
-  check(::sched_setaffinity(0, sizeof only, &only), "sched_setaffinity");
+  static const std::vector<std::size_t> cores = allowed_cpus();
+  if (cores.size() < 2) {
+    throw std::runtime_error("two cores are needed, one for the server and one for its load");
+  }
+  confine_to({cores[static_cast<std::size_t>(core)]});
 }
 
 Child::Child(const std::string& name, Core core, const std::function<void(const Channel&)>& body) {

@@ -1,4 +1,3 @@
-
 #include <csignal>
 #include <iostream>
 #include <stdexcept>
@@ -7,7 +6,6 @@
 #include "descriptor_limit.hpp"
 #include "options.hpp"
 #include "programme.hpp"
-#include "sockets.hpp"
 
 namespace bench {
 namespace {

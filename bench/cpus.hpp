@@ -1,14 +1,16 @@
-#include "cpus.hpp"
+#pragma once
 
 #include <sched.h>
 
-#include <system_error>
+#include <cstddef>
+#include <vector>
 
 #include <ioloop/diagnostics/file_descriptor.hpp>
 
-namespace bench::latency {
+namespace bench {
 
-std::vector<std::size_t> allowed_cpus() {
+/// Those on which the calling thread may run, in order.
+inline std::vector<std::size_t> allowed_cpus() {
   cpu_set_t set{};
   if (::sched_getaffinity(0, sizeof set, &set) != 0) {
     ioloop::throw_errno("sched_getaffinity");
@@ -22,14 +24,15 @@ std::vector<std::size_t> allowed_cpus() {
   return cpus;
 }
 
-void confine(pthread_t thread, const std::vector<std::size_t>& cpus) {
+/// Confines the calling thread, and the threads and processes that it starts from now on.
+inline void confine_to(const std::vector<std::size_t>& cpus) {
   cpu_set_t set{};
   for (const std::size_t cpu : cpus) {
     CPU_SET(cpu, &set);
   }
-  if (const int error = ::pthread_setaffinity_np(thread, sizeof set, &set); error != 0) {
-    throw std::system_error(error, std::generic_category(), "pinning a thread");
+  if (::sched_setaffinity(0, sizeof set, &set) != 0) {
+    ioloop::throw_errno("pinning a thread");
   }
 }
 
-}  // namespace bench::latency
+}  // namespace bench

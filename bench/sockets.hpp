@@ -1,4 +1,4 @@
-// The system calls that the bare server and the load generator have in common.
+// The system calls that the bare server, the load generator and the latency probes have in common.
 
 #pragma once
 
