@@ -21,8 +21,8 @@
 static thread_local int fails_in = 0;
 
 // The linker puts the second in front of operator new, whether that is ours or a sanitizer's.
-void* real_new(std::size_t size) asm("__real__Znwm");
-void* failing_new(std::size_t size) asm("__wrap__Znwm");
+extern "C" void* real_new(std::size_t size) asm("__real__Znwm");
+extern "C" void* failing_new(std::size_t size) asm("__wrap__Znwm");
 
 void* failing_new(std::size_t size) {
   if (fails_in > 0 && --fails_in == 0) {
