@@ -15,10 +15,10 @@ ioloop_add_library(ioloop_diagnostics diagnostics
   src/history/ledger.cpp
   src/history/stall_history.cpp
   src/history/stall_profile.cpp
-  src/log_output.cpp
   src/logging.cpp
   src/metrics/histogram.cpp
   src/metrics/loop_meter.cpp
+  src/patient_write.cpp
   src/peer.cpp
   src/report/actions.cpp
   src/report/blame.cpp

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
+#include <chrono>
 #include <cstdint>
 #include <mutex>
 #include <stdexcept>
@@ -20,7 +22,7 @@
 #include <ioloop/diagnostics/process_mark.hpp>
 
 #include "json_lines.hpp"
-#include "log_output.hpp"
+#include "patient_write.hpp"
 #include "report/json.hpp"
 #include "symbols/demangle.hpp"
 
@@ -34,7 +36,7 @@ constexpr spdlog::source_loc json_mark{"", 0, "ioloop json"};
 // output would be holding.
 class DescriptorSink final : public spdlog::sinks::base_sink<std::mutex> {
  public:
-  explicit DescriptorSink(int fd) : output_(fd) {}
+  explicit DescriptorSink(int fd) : fd_(fd) {}
   DescriptorSink(const DescriptorSink&) = delete;
   DescriptorSink& operator=(const DescriptorSink&) = delete;
   ~DescriptorSink() override {
@@ -60,10 +62,11 @@ class DescriptorSink final : public spdlog::sinks::base_sink<std::mutex> {
   bool catch_up() {
     if (process_.inherited()) {  // What is held is the parent's to write.
       process_ = {};
-      output_.forget();
+      unsent_.clear();
       dropped_ = 0;
     }
-    if (!output_.catch_up()) {
+    unsent_ = send(unsent_, {});
+    if (!unsent_.empty()) {
       return false;
     }
     if (dropped_ > 0) {
@@ -78,7 +81,17 @@ class DescriptorSink final : public spdlog::sinks::base_sink<std::mutex> {
   void write(const spdlog::details::log_msg& message) {
     spdlog::memory_buf_t text;
     format(message, text);
-    output_.write({text.data(), text.size()});
+    // Behind a notice that has not gone, it must wait its turn.
+    const std::string_view line(text.data(), text.size());
+    unsent_ += unsent_.empty() ? send(line, std::chrono::seconds(1)) : line;
+  }
+
+  // Returns what is left for later. After an error, as on a full disk, nothing is.
+  [[nodiscard]] std::string_view send(std::string_view text,
+                                      std::chrono::milliseconds patience) const {
+    const std::size_t size =
+        write_whole(fd_, text, {.patience = patience, .leave_half_of_a_pipe = false});
+    return text.substr(size == text.size() || errno == EAGAIN ? size : text.size());
   }
 
   void flush_() override { catch_up(); }
@@ -96,7 +109,8 @@ class DescriptorSink final : public spdlog::sinks::base_sink<std::mutex> {
   }
 
   ProcessMark process_;
-  LogOutput output_;
+  int fd_;
+  std::string unsent_;
   std::uint64_t dropped_ = 0;
 };
 

@@ -12,7 +12,6 @@ endforeach()
 # The library that ioloop-watch preloads. It has its own hidden copies of the watchdog, spdlog, fmt
 # and the C++ runtime, and loads libdw and libunwind apart, so that none of them meets the program's.
 add_library(ioloop_watch_preload MODULE
-  watch/patient_write.cpp
   watch/preload/exit_wrappers.cpp
   watch/preload/inheritance.cpp
   watch/preload/keeper.cpp

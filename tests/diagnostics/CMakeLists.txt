@@ -15,8 +15,7 @@ ioloop_add_tests(diagnostics_test
   stall_log_test.cpp
   stress_test.cpp
   symbols_test.cpp
-  task_report_test.cpp
-  ${PROJECT_SOURCE_DIR}/diagnostics/tools/watch/patient_write.cpp)
+  task_report_test.cpp)
 target_include_directories(diagnostics_test PRIVATE ${PROJECT_SOURCE_DIR}/diagnostics/src)
 target_link_libraries(diagnostics_test PRIVATE ioloop_json)
 

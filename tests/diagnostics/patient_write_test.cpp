@@ -1,6 +1,6 @@
-// ioloop-watch's writes to a blocking descriptor that nobody reads. A fault shows as a hang.
+// Writes to a descriptor that nobody reads. A fault shows as a hang.
 
-#include "../tools/watch/patient_write.hpp"
+#include "patient_write.hpp"
 
 #include <fcntl.h>
 #include <pty.h>
@@ -10,6 +10,9 @@
 #include <string>
 
 #include <gtest/gtest.h>
+#include <spdlog/logger.h>
+
+#include <ioloop/diagnostics/logging.hpp>
 
 #include "support/system.hpp"
 
@@ -18,7 +21,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using ioloop::FileDescriptor;
-using ioloop::watch::write_whole;
+using ioloop::diagnostics::write_whole;
 
 // Returns what was written, which is a part of the text.
 std::string flood(const FileDescriptor& log) {
@@ -26,10 +29,11 @@ std::string flood(const FileDescriptor& log) {
   for (int line = 0; line < 200'000; ++line) {
     text += std::to_string(line) + " is a line\n";
   }
-  const std::size_t size = write_whole(log.get(), text, 10ms);
+  const int flags = ::fcntl(log.get(), F_GETFL);
+  const std::size_t size = write_whole(log.get(), text, {.patience = 10ms});
   EXPECT_GT(size, 0U);
   EXPECT_LT(size, text.size());
-  EXPECT_EQ(::fcntl(log.get(), F_GETFL) & O_NONBLOCK, 0);
+  EXPECT_EQ(::fcntl(log.get(), F_GETFL), flags);
   return text.substr(0, size);
 }
 
@@ -66,12 +70,26 @@ TEST(PatientWrite, GivesUpOnATerminalThatCannotBeOpenedAgain) {
 }
 
 TEST(PatientWrite, LeavesRoomInAPipeForTheProgram) {
-  const test::Ends pipe = test::make_pipe();
-  const std::string written = flood(pipe.far);
-  EXPECT_TRUE(written.ends_with('\n'));
-  const std::string own(16384, 'x');
-  test::write_text(pipe.far, own);
-  expect_to_read(pipe.near, written + own);
+  for (const int flags : {0, O_NONBLOCK}) {
+    const test::Ends pipe = test::make_pipe();
+    ::fcntl(pipe.far.get(), F_SETFL, flags);
+    const std::string written = flood(pipe.far);
+    EXPECT_TRUE(written.ends_with('\n'));
+    const std::string own(16384, 'x');
+    ASSERT_EQ(::write(pipe.far.get(), own.data(), own.size()), std::ssize(own));
+    expect_to_read(pipe.near, written + own);
+  }
+}
+
+TEST(PatientWrite, KeepsALoggerFromHangingOnATerminal) {
+  const test::Ends terminal = make_terminal();
+  const auto logger = ioloop::diagnostics::make_logger("test", terminal.far.get());
+  logger->set_pattern("%v");
+  const std::string line(2999, 'x');
+  for (int i = 0; i < 1000; ++i) {
+    logger->info(line);
+  }
+  expect_to_read(terminal.near, line + '\n' + line + '\n');
 }
 
 TEST(PatientWrite, GivesUpOnAPipeThatHasNoRoomAfterAll) {
@@ -80,7 +98,7 @@ TEST(PatientWrite, GivesUpOnAPipeThatHasNoRoomAfterAll) {
   const FileDescriptor file(::open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
   while (::splice(file.get(), nullptr, pipe.far.get(), nullptr, 1, SPLICE_F_NONBLOCK) == 1) {
   }
-  EXPECT_EQ(write_whole(pipe.far.get(), "line\n", 10ms), 0U);
+  EXPECT_EQ(write_whole(pipe.far.get(), "line\n", {.patience = 10ms}), 0U);
 }
 
 }  // namespace

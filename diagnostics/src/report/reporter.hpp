@@ -8,7 +8,7 @@
 
 #include "channel.hpp"
 #include "json_lines.hpp"
-#include "report/service_thread.hpp"
+#include "service_thread.hpp"
 
 namespace ioloop::diagnostics {
 

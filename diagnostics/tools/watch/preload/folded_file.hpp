@@ -43,7 +43,7 @@ class FoldedFile {
       }
       written.emplace(std::move(frames), std::max(time, before));
     }
-    write_whole(fd, to_folded(gains));
+    diagnostics::write_whole(fd, to_folded(gains));
     written_ = std::move(written);
     // Ever less often, so that a stall with no end cannot fill the disk.
     next_due_ = summary.current ? Clock::now() + summary.current->blocked_for / 4 + shortest_wait

@@ -11,7 +11,7 @@
 #include "preload/folded_file.hpp"
 #include "preload/output.hpp"
 #include "preload/thread_reports.hpp"
-#include "report/service_thread.hpp"
+#include "service_thread.hpp"
 
 namespace ioloop::watch {
 

@@ -31,7 +31,7 @@ class LogWriter {
 
   void write(std::string_view message) {
     const std::scoped_lock lock(mutex_);
-    if ((dropped_ > 0 && !own_up()) || !send(message, write_patience)) {
+    if ((dropped_ > 0 && !own_up()) || !send(message, {})) {
       ++dropped_;
     }
   }
@@ -44,15 +44,15 @@ class LogWriter {
     const std::string line = inheritance()->settings.json
                                  ? diagnostics::message_to_json("error", text)
                                  : "ioloop-watch: " + text;
-    if (!send((in_mid_line_ ? "\n" : "") + line + '\n', {})) {
+    if (!send((in_mid_line_ ? "\n" : "") + line + '\n', {.patience = {}})) {
       return false;
     }
     dropped_ = 0;
     return true;
   }
 
-  bool send(std::string_view text, std::chrono::milliseconds patience) {
-    const std::size_t size = write_whole(fd_, text, patience);
+  bool send(std::string_view text, diagnostics::WriteManners manners) {
+    const std::size_t size = diagnostics::write_whole(fd_, text, manners);
     if (size > 0) {
       in_mid_line_ = text[size - 1] != '\n';
     }
@@ -107,8 +107,9 @@ int reopen(const SharedFile& file, int errors) {
   const int fd = ::open(file.path.c_str(), O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
   if (fd < 0) {
     const char* reason = ::strerrordesc_np(errno);
-    write_whole(errors, fmt::format("ioloop-watch: process {} cannot write to {}: {}\n", ::getpid(),
-                                    file.path, reason));
+    diagnostics::write_whole(
+        errors, fmt::format("ioloop-watch: process {} cannot write to {}: {}\n", ::getpid(),
+                            file.path, reason));
   }
   return fd;
 }
@@ -172,7 +173,7 @@ void complain(std::string_view text, std::string_view reason) noexcept try {
   const std::string line = fmt::format("ioloop-watch: {} {}{}\n", thread_name(), text, reason);
   const diagnostics::SignalBlock no_sigpipe;
   errno = 0;
-  write_whole(standard_error(), line);
+  diagnostics::write_whole(standard_error(), line);
   if (errno == EPIPE) {
     sigset_t raised;
     ::sigemptyset(&raised);

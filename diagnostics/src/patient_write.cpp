@@ -1,14 +1,16 @@
-// A descriptor's flags are the program's too, so it cannot be made non-blocking. Nor does `poll`
-// help: another process may take the room, and a terminal does not say how much it has.
+// A descriptor's flags are the program's too, so it cannot be made non-blocking. Nor is `poll`
+// enough: another process may take the room, and a terminal does not say how much it has.
 
 #include "patient_write.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <exception>
@@ -22,9 +24,10 @@
 #include <ioloop/diagnostics/clock.hpp>
 #include <ioloop/diagnostics/file_descriptor.hpp>
 
-#include "report/service_thread.hpp"
+#include "no_cancellation.hpp"
+#include "service_thread.hpp"
 
-namespace ioloop::watch {
+namespace ioloop::diagnostics {
 namespace {
 
 // As much as a pipe takes in one piece or not at all, in whole lines if possible.
@@ -59,8 +62,7 @@ ssize_t write_on_a_thread(int fd, std::string_view piece) {
       *outcome = size < 0 ? -errno : size;
       busy_process = 0;
     });
-    diagnostics::ServiceThread("ioloop-write", std::move(write))
-        .join_by(Clock::now() + write_patience);
+    ServiceThread("ioloop-write", std::move(write)).join_by(Clock::now() + WriteManners{}.patience);
     const ssize_t result = *outcome;
     errno = result < 0 ? static_cast<int>(-result) : 0;
     return result < 0 ? -1 : result;
@@ -70,24 +72,29 @@ ssize_t write_on_a_thread(int fd, std::string_view piece) {
   }
 }
 
-// The rest is left for the program's own output, which would block sooner for ours.
 bool is_half_full(int pipe) noexcept {
   int unread = 0;
   return ::ioctl(pipe, FIONREAD, &unread) == 0 && unread > ::fcntl(pipe, F_GETPIPE_SZ) / 2;
 }
 
-// Fails with EAGAIN rather than block.
-ssize_t write_some(int fd, mode_t mode, std::string_view text) {
+// Fails with EAGAIN rather than block. `poll` has just seen room.
+ssize_t write_some(int fd, mode_t mode, std::string_view text, WriteManners manners) {
   const std::string_view piece = first_piece(text);
   if (S_ISSOCK(mode)) {
     return ::send(fd, piece.data(), piece.size(), MSG_DONTWAIT);
   }
-  if (!S_ISFIFO(mode) && ::isatty(fd) == 0) {
+  if (S_ISFIFO(mode)) {
+    const bool crowded = is_half_full(fd);
+    if (crowded && manners.leave_half_of_a_pipe) {
+      errno = EAGAIN;
+      return -1;
+    }
+    // An access log cannot afford more for each line, and others will hardly fill so much first.
+    if (!crowded && !manners.leave_half_of_a_pipe) {
+      return ::write(fd, piece.data(), piece.size());
+    }
+  } else if (!S_ISCHR(mode) || ::isatty(fd) == 0) {
     return ::write(fd, text.data(), text.size());
-  }
-  if (S_ISFIFO(mode) && is_half_full(fd)) {
-    errno = EAGAIN;
-    return -1;
   }
   if ((::fcntl(fd, F_GETFL) & O_NONBLOCK) != 0) {
     return ::write(fd, piece.data(), piece.size());
@@ -96,31 +103,49 @@ ssize_t write_some(int fd, mode_t mode, std::string_view text) {
   return own ? ::write(own.get(), piece.data(), piece.size()) : write_on_a_thread(fd, piece);
 }
 
+// Also true if a write would fail at once.
+bool await_room(int fd, TimePoint deadline) noexcept {
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+  pollfd room{.fd = fd, .events = POLLOUT, .revents = 0};
+  const int ready = ::poll(&room, 1, static_cast<int>(std::max<long>(left.count(), 0)));
+  // With RLIMIT_NOFILE at zero the call itself is refused, and the write has to find out.
+  if (ready == 0 || (ready < 0 && errno == EINTR)) {
+    errno = EAGAIN;
+    return false;
+  }
+  return true;
+}
+
 }  // namespace
 
-std::size_t write_whole(int fd, std::string_view text,
-                        std::chrono::milliseconds patience) noexcept {
+std::size_t write_whole(int fd, std::string_view text, WriteManners manners) noexcept {
   struct stat status{};
-  if (::fstat(fd, &status) != 0) {
+  if (text.empty() || ::fstat(fd, &status) != 0) {
     return 0;
   }
+  const NoCancellation no_cancellation;
   std::size_t done = 0;
   try {
-    for (TimePoint deadline = Clock::now() + patience; done < text.size();) {
-      const ssize_t size = write_some(fd, status.st_mode, text.substr(done));
+    for (TimePoint deadline = Clock::now() + manners.patience; done < text.size();) {
+      const ssize_t size = S_ISREG(status.st_mode) || await_room(fd, deadline)
+                               ? write_some(fd, status.st_mode, text.substr(done), manners)
+                               : -1;
       if (size > 0) {
         done += static_cast<std::size_t>(size);
-        deadline = Clock::now() + patience;
-      } else if (size == 0 || (errno != EINTR && errno != EAGAIN) || Clock::now() >= deadline) {
+        deadline = Clock::now() + manners.patience;
+      } else if (size < 0 && errno != EINTR && errno != EAGAIN) {
+        break;
+      } else if (Clock::now() >= deadline) {
+        errno = EAGAIN;
         break;
       } else {
         std::this_thread::sleep_for(std::chrono::milliseconds(2));
       }
     }
   } catch (const std::exception&) {
-    return done;  // Out of memory or threads.
+    errno = ENOMEM;  // Or out of threads.
   }
   return done;
 }
 
-}  // namespace ioloop::watch
+}  // namespace ioloop::diagnostics
