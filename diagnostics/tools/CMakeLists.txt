@@ -13,7 +13,7 @@ endforeach()
 # and the C++ runtime, and loads libdw and libunwind apart, so that none of them meets the program's.
 add_library(ioloop_watch_preload MODULE
   watch/preload/exit_wrappers.cpp
-  watch/preload/inheritance.cpp
+  watch/preload/inherited_settings.cpp
   watch/preload/keeper.cpp
   watch/preload/output.cpp
   watch/preload/poll_wrappers.cpp

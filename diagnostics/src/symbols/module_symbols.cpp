@@ -87,25 +87,31 @@ ModuleSymbols::ModuleSymbols(std::string path, FileDescriptor file, std::uintptr
   }
 }
 
-std::vector<Frame> ModuleSymbols::frames_at(std::uint64_t offset) {
-  if (const auto cached = cache_.find(offset); cached != cache_.end()) {
-    return cached->second;
-  }
-  if (cache_.size() == max_cached_addresses) {
-    cache_.clear();
-  }
+void ModuleSymbols::append_frames(std::uint64_t offset, std::vector<Frame>& stack) {
   const std::uint64_t address = layout_.address_of(offset);
-  const bool may_look = module_ != nullptr && has_memory_for_symbols(0);
-  std::vector<Frame> frames = may_look ? look_up(address) : std::vector<Frame>(1);
-  for (Frame& frame : frames) {
-    frame.module = path_;
-    frame.offset = address;
-    frame.build_id = layout_.build_id();
+  auto known = cache_.find(address);
+  if (known == cache_.end()) {
+    if (module_ != nullptr && !has_memory_for_symbols(0)) {
+      stack.push_back(in_module({}, address));  // Not kept, since there may be memory later.
+      return;
+    }
+    if (cache_.size() == max_cached_addresses) {
+      cache_.clear();
+    }
+    std::vector<Frame> frames = module_ != nullptr ? look_up(address) : std::vector<Frame>(1);
+    for (Frame& frame : frames) {
+      frame = in_module(std::move(frame), address);
+    }
+    known = cache_.emplace(address, std::move(frames)).first;
   }
-  if (may_look) {
-    cache_[offset] = frames;
-  }
-  return frames;
+  stack.insert(stack.end(), known->second.begin(), known->second.end());
+}
+
+Frame ModuleSymbols::in_module(Frame frame, Dwarf_Addr address) const {
+  frame.module = path_;
+  frame.offset = address;
+  frame.build_id = layout_.build_id();
+  return frame;
 }
 
 std::vector<Frame> ModuleSymbols::look_up(Dwarf_Addr address) {

@@ -23,11 +23,12 @@ class ModuleSymbols {
   /// `file` may be empty; the image's headers are then read from memory, at `header_address`.
   ModuleSymbols(std::string path, FileDescriptor file, std::uintptr_t header_address);
 
-  /// The calls at `offset` in the file, innermost first. Never empty.
-  [[nodiscard]] std::vector<Frame> frames_at(std::uint64_t offset);
+  /// Appends the calls at `offset` in the file, innermost first: at least one.
+  void append_frames(std::uint64_t offset, std::vector<Frame>& stack);
 
  private:
   std::vector<Frame> look_up(Dwarf_Addr address);
+  [[nodiscard]] Frame in_module(Frame frame, Dwarf_Addr address) const;
 
   std::string path_;
   ElfLayout layout_;

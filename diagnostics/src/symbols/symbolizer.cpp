@@ -15,6 +15,11 @@ bool is_file(const Mapping& mapping, std::uint64_t inode, const std::string& pat
   return mapping.inode == inode && mapping.path == path;
 }
 
+std::size_t size_of(const FileDescriptor& file) {
+  struct stat status{};
+  return ::fstat(file.get(), &status) == 0 ? static_cast<std::size_t>(status.st_size) : 0;
+}
+
 }  // namespace
 
 std::shared_ptr<Symbolizer> Symbolizer::shared() {
@@ -48,9 +53,7 @@ std::vector<Frame> Symbolizer::resolve(std::span<const std::uintptr_t> addresses
       frames.emplace_back().offset = address;
       continue;
     }
-    const std::vector<Frame> calls =
-        module_of(*mapping).frames_at(address - mapping->range.begin + mapping->offset);
-    frames.insert(frames.end(), calls.begin(), calls.end());
+    module_of(*mapping).append_frames(address - mapping->range.begin + mapping->offset, frames);
   }
   return frames;
 }
@@ -65,10 +68,9 @@ ModuleSymbols& Symbolizer::module_of(const Mapping& mapping) {
     return each.offset == 0 && is_file(each, mapping.inode, mapping.path);
   });
   FileDescriptor file = files_.open(mapping);
-  struct stat status{};
-  if (file ? ::fstat(file.get(), &status) == 0 &&
-                 !has_memory_for_symbols(static_cast<std::size_t>(status.st_size))
-           : errno == EMFILE || errno == ENFILE) {
+  const bool short_of_descriptors = !file && (errno == EMFILE || errno == ENFILE);
+  const bool short_of_memory = file && !has_memory_for_symbols(size_of(file));
+  if (short_of_descriptors || short_of_memory) {
     file.reset();
     unopened_.push_back(id);
   }

@@ -41,7 +41,7 @@ class Symbolizer {
   std::vector<Mapping> mappings_;
   TimePoint listed_at_ = TimePoint::min();
   std::map<FileId, ModuleSymbols> modules_;
-  std::vector<FileId> unopened_;  // For want of a descriptor. They are tried again.
+  std::vector<FileId> unopened_;  // For want of a descriptor or memory. They are tried again.
 };
 
 }  // namespace ioloop::diagnostics

@@ -10,63 +10,42 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include <array>
-#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdarg>
 #include <cstdint>
 
+#include "trigger/next.hpp"
 #include "trigger/process_alarm.hpp"
 #include "trigger/timer_signal.hpp"
 
 namespace ioloop::diagnostics {
 namespace {
 
-// The C library's own version of a wrapped function.
-template <class Function>
-class Real {
- public:
-  explicit constexpr Real(const char* name) : name_(name) {}
-
-  Function* find() noexcept {
-    if (function_ == nullptr) {
-      function_ = reinterpret_cast<Function*>(::dlsym(RTLD_NEXT, name_));
-    }
-    return function_;
-  }
-
-  template <class... Arguments>
-  auto with_alarm(Arguments... arguments) noexcept {
-    process_alarm::give_back();
-    return find()(arguments...);
-  }
-
- private:
-  const char* name_;
-  std::atomic<Function*> function_{nullptr};
-};
+template <class Function, class... Arguments>
+auto with_alarm(Next<Function>& next, Arguments... arguments) noexcept {
+  process_alarm::give_back();
+  return next(arguments...);
+}
 
 using Strings = char* const*;
 using SetHandler = sighandler_t(int, sighandler_t);
 
-constinit Real<int(const char*, Strings, Strings)> real_execve("execve");
-constinit Real<int(const char*, Strings, Strings)> real_execvpe("execvpe");
-constinit Real<int(int, Strings, Strings)> real_fexecve("fexecve");
-constinit Real<int(int, const char*, Strings, Strings, int)> real_execveat("execveat");
-constinit Real<unsigned(unsigned)> real_alarm("alarm");
-constinit Real<useconds_t(useconds_t, useconds_t)> real_ualarm("ualarm");
-constinit Real<int(int, const itimerval*, itimerval*)> real_setitimer("setitimer");
-constinit Real<int(int, itimerval*)> real_getitimer("getitimer");
-constinit Real<int(int, const struct sigaction*, struct sigaction*)> real_sigaction("sigaction");
-constinit Real<SetHandler> real_signal("signal");
-constinit Real<SetHandler> real_sysv_signal("__sysv_signal");
+constinit Next<int(const char*, Strings, Strings)> next_execve("execve");
+constinit Next<int(const char*, Strings, Strings)> next_execvpe("execvpe");
+constinit Next<int(int, Strings, Strings)> next_fexecve("fexecve");
+constinit Next<int(int, const char*, Strings, Strings, int)> next_execveat("execveat");
+constinit Next<unsigned(unsigned)> next_alarm("alarm");
+constinit Next<useconds_t(useconds_t, useconds_t)> next_ualarm("ualarm");
+constinit Next<int(int, const itimerval*, itimerval*)> next_setitimer("setitimer");
+constinit Next<int(int, itimerval*)> next_getitimer("getitimer");
+constinit Next<int(int, const struct sigaction*, struct sigaction*)> next_sigaction("sigaction");
+constinit Next<SetHandler> next_signal("signal");
+constinit Next<SetHandler> next_sysv_signal("__sysv_signal");
 
-// These calls are legal in a signal handler and after fork, where dlsym is not.
-[[gnu::constructor]] void find_real_functions() {
-  [](auto&... real) { (real.find(), ...); }(real_execve, real_execvpe, real_fexecve, real_execveat,
-                                            real_alarm, real_ualarm, real_setitimer, real_getitimer,
-                                            real_sigaction, real_signal, real_sysv_signal);
+[[gnu::constructor]] void find_next_alarm_calls() {
+  find_all(next_execve, next_execvpe, next_fexecve, next_execveat, next_alarm, next_ualarm,
+           next_setitimer, next_getitimer, next_sigaction, next_signal, next_sysv_signal);
 }
 
 // The timers' signal is refused as the C library refuses its own reserved ones: a program that
@@ -83,12 +62,12 @@ bool may_set_disposition(int signo) {
 
 enum class Environment : std::uint8_t { inherited, follows };
 
-int exec_list(decltype(real_execve)& real, const char* file, const char* first, va_list rest,
+int exec_list(decltype(next_execve)& next, const char* file, const char* first, va_list rest,
               Environment environment) {
   std::size_t count = 1;
   va_list counted;
   va_copy(counted, rest);
-  for (const char* next = first; next != nullptr; next = va_arg(counted, const char*)) {
+  for (const char* word = first; word != nullptr; word = va_arg(counted, const char*)) {
     ++count;
   }
   va_end(counted);
@@ -98,8 +77,8 @@ int exec_list(decltype(real_execve)& real, const char* file, const char* first, 
   for (std::size_t i = 1; i < count; ++i) {
     arguments[i] = va_arg(rest, const char*);
   }
-  return real.with_alarm(file, const_cast<Strings>(arguments),
-                         environment == Environment::follows ? va_arg(rest, Strings) : environ);
+  return with_alarm(next, file, const_cast<Strings>(arguments),
+                    environment == Environment::follows ? va_arg(rest, Strings) : environ);
 }
 
 }  // namespace
@@ -113,34 +92,34 @@ using namespace ioloop::diagnostics;  // NOLINT(google-build-using-namespace)
 extern "C" {
 
 [[gnu::weak]] int execve(const char* path, Strings argv, Strings envp) noexcept {
-  return real_execve.with_alarm(path, argv, envp);
+  return with_alarm(next_execve, path, argv, envp);
 }
 
 [[gnu::weak]] int execv(const char* path, Strings argv) noexcept {
-  return real_execve.with_alarm(path, argv, environ);
+  return with_alarm(next_execve, path, argv, environ);
 }
 
 [[gnu::weak]] int execvpe(const char* file, Strings argv, Strings envp) noexcept {
-  return real_execvpe.with_alarm(file, argv, envp);
+  return with_alarm(next_execvpe, file, argv, envp);
 }
 
 [[gnu::weak]] int execvp(const char* file, Strings argv) noexcept {
-  return real_execvpe.with_alarm(file, argv, environ);
+  return with_alarm(next_execvpe, file, argv, environ);
 }
 
 [[gnu::weak]] int fexecve(int fd, Strings argv, Strings envp) noexcept {
-  return real_fexecve.with_alarm(fd, argv, envp);
+  return with_alarm(next_fexecve, fd, argv, envp);
 }
 
 [[gnu::weak]] int execveat(int fd, const char* path, Strings argv, Strings envp,
                            int flags) noexcept {
-  return real_execveat.with_alarm(fd, path, argv, envp, flags);
+  return with_alarm(next_execveat, fd, path, argv, envp, flags);
 }
 
 [[gnu::weak]] int execl(const char* path, const char* first, ...) noexcept {
   va_list rest;
   va_start(rest, first);
-  const int result = exec_list(real_execve, path, first, rest, Environment::inherited);
+  const int result = exec_list(next_execve, path, first, rest, Environment::inherited);
   va_end(rest);
   return result;
 }
@@ -148,7 +127,7 @@ extern "C" {
 [[gnu::weak]] int execle(const char* path, const char* first, ...) noexcept {
   va_list rest;
   va_start(rest, first);
-  const int result = exec_list(real_execve, path, first, rest, Environment::follows);
+  const int result = exec_list(next_execve, path, first, rest, Environment::follows);
   va_end(rest);
   return result;
 }
@@ -156,25 +135,25 @@ extern "C" {
 [[gnu::weak]] int execlp(const char* file, const char* first, ...) noexcept {
   va_list rest;
   va_start(rest, first);
-  const int result = exec_list(real_execvpe, file, first, rest, Environment::inherited);
+  const int result = exec_list(next_execvpe, file, first, rest, Environment::inherited);
   va_end(rest);
   return result;
 }
 
-[[gnu::weak]] unsigned alarm(unsigned seconds) noexcept { return real_alarm.with_alarm(seconds); }
+[[gnu::weak]] unsigned alarm(unsigned seconds) noexcept { return with_alarm(next_alarm, seconds); }
 
 [[gnu::weak]] useconds_t ualarm(useconds_t delay, useconds_t interval) noexcept {
-  return real_ualarm.with_alarm(delay, interval);
+  return with_alarm(next_ualarm, delay, interval);
 }
 
 [[gnu::weak]] int setitimer(int which, const itimerval* value, itimerval* previous) noexcept {
-  return which == ITIMER_REAL ? real_setitimer.with_alarm(which, value, previous)
-                              : real_setitimer.find()(which, value, previous);
+  return which == ITIMER_REAL ? with_alarm(next_setitimer, which, value, previous)
+                              : next_setitimer(which, value, previous);
 }
 
 [[gnu::weak]] int getitimer(int which, itimerval* value) noexcept {
   const bool ours = which == ITIMER_REAL && process_alarm::is_borrowed();
-  const int result = real_getitimer.find()(which, value);
+  const int result = next_getitimer(which, value);
   if (ours && result == 0) {
     *value = {};
   }
@@ -184,10 +163,10 @@ extern "C" {
 [[gnu::weak]] int sigaction(int signo, const struct sigaction* action,
                             struct sigaction* previous) noexcept {
   if (action != nullptr) {
-    return may_set_disposition(signo) ? real_sigaction.find()(signo, action, previous) : -1;
+    return may_set_disposition(signo) ? next_sigaction(signo, action, previous) : -1;
   }
   const bool ours = signo == SIGALRM && process_alarm::is_borrowed();
-  const int result = real_sigaction.find()(signo, action, previous);
+  const int result = next_sigaction(signo, action, previous);
   if (ours && result == 0 && previous != nullptr) {
     *previous = {};
   }
@@ -195,12 +174,12 @@ extern "C" {
 }
 
 [[gnu::weak]] sighandler_t signal(int signo, sighandler_t handler) noexcept {
-  return may_set_disposition(signo) ? real_signal.find()(signo, handler) : SIG_ERR;
+  return may_set_disposition(signo) ? next_signal(signo, handler) : SIG_ERR;
 }
 
 // What `signal` becomes in strict ISO C.
 [[gnu::weak]] sighandler_t __sysv_signal(int signo, sighandler_t handler) noexcept {
-  return may_set_disposition(signo) ? real_sysv_signal.find()(signo, handler) : SIG_ERR;
+  return may_set_disposition(signo) ? next_sysv_signal(signo, handler) : SIG_ERR;
 }
 
 }  // extern "C"

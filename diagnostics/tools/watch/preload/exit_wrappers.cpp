@@ -6,12 +6,14 @@
 #include <cstdlib>
 
 #include "news.hpp"
-#include "preload/inheritance.hpp"
-#include "preload/next.hpp"
+#include "preload/inherited_settings.hpp"
 #include "preload/thread_watch.hpp"
+#include "trigger/next.hpp"
 
 namespace ioloop::watch {
 namespace {
+
+using diagnostics::Next;
 
 constinit Next<void(int)> next_exit("_exit");
 
@@ -25,9 +27,9 @@ bool has_living_children() noexcept {
 
 [[gnu::destructor]] void say_farewell() noexcept {
   ThreadWatch::of_this_thread().before_exit();
-  if (inheritance() != nullptr && inheritance()->settings.command == ::getpid() &&
+  if (inherited_settings() != nullptr && inherited_settings()->command == ::getpid() &&
       !ThreadWatch::any_has_polled()) {
-    tell_lookout(inheritance()->settings.lookout,
+    tell_lookout(inherited_settings()->lookout,
                  has_living_children() ? News::daemonising : News::ending);
   }
 }

@@ -10,6 +10,7 @@
 #include <ioloop/diagnostics/clock.hpp>
 #include <ioloop/diagnostics/stall_history.hpp>
 
+#include "history/flame.hpp"
 #include "patient_write.hpp"
 
 namespace ioloop::watch {
@@ -34,7 +35,7 @@ class FoldedFile {
     std::vector<diagnostics::StackTime> gains;
     for (auto& [frames, time] : summary.stacks) {
       // What has left the history's table was written while it was there.
-      if (frames.size() == 1 && frames.front() == "[other stacks]") {
+      if (frames.size() == 1 && frames.front() == diagnostics::other_stacks) {
         continue;
       }
       const Duration before = written_[frames];

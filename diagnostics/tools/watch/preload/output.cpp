@@ -19,7 +19,7 @@
 #include <ioloop/diagnostics/signal_block.hpp>
 
 #include "patient_write.hpp"
-#include "preload/inheritance.hpp"
+#include "preload/inherited_settings.hpp"
 #include "report/json.hpp"
 
 namespace ioloop::watch {
@@ -41,7 +41,7 @@ class LogWriter {
   bool own_up() {
     const std::string text = fmt::format("process {} dropped {} message{} while the log was stuck",
                                          ::getpid(), dropped_, dropped_ == 1 ? "" : "s");
-    const std::string line = inheritance()->settings.json
+    const std::string line = inherited_settings()->json
                                  ? diagnostics::message_to_json("error", text)
                                  : "ioloop-watch: " + text;
     if (!send((in_mid_line_ ? "\n" : "") + line + '\n', {.patience = {}})) {
@@ -75,7 +75,7 @@ class DescriptorSink final : public spdlog::sinks::base_sink<std::mutex> {
  private:
   void sink_it_(const spdlog::details::log_msg& message) override {
     // Nor through spdlog's patterns, which take the lock of the time zone.
-    const Settings& settings = inheritance()->settings;
+    const Settings& settings = *inherited_settings();
     std::string opening;
     if (!settings.json) {
       opening = fmt::format(
@@ -91,7 +91,7 @@ class DescriptorSink final : public spdlog::sinks::base_sink<std::mutex> {
 
 // Under that number a daemon may have a database, and a child a pipe whose contents are parsed.
 int standard_error() noexcept {
-  return FileId::of(STDERR_FILENO) == inheritance()->settings.standard_error ? STDERR_FILENO : -1;
+  return FileId::of(STDERR_FILENO) == inherited_settings()->standard_error ? STDERR_FILENO : -1;
 }
 
 mode_t type_of(int fd) noexcept {
@@ -117,7 +117,7 @@ int reopen(const SharedFile& file, int errors) {
 }  // namespace
 
 Output Output::open_in_private_table() {
-  const Settings& settings = inheritance()->settings;
+  const Settings& settings = *inherited_settings();
   // First, so that the program cannot replace a descriptor that has been looked at.
   diagnostics::use_own_descriptor_table({settings.log.fd, settings.folded.fd, STDERR_FILENO});
   const int errors = standard_error();
@@ -148,7 +148,7 @@ void Output::follow_program(pid_t thread) {
   const bool is_open = ::stat((table + '2').c_str(), &status) == 0;
   // Without /proc there is no telling.
   const bool let_go =
-      is_open ? FileId{status.st_dev, status.st_ino} != inheritance()->settings.standard_error
+      is_open ? FileId{status.st_dev, status.st_ino} != inherited_settings()->standard_error
               : errno == ENOENT && ::stat(table.c_str(), &status) == 0;
   if (let_go) {
     // The number stays taken, by something that cannot be written to.

@@ -16,13 +16,15 @@
 #include <cstring>
 #include <utility>
 
-#include "preload/next.hpp"
 #include "preload/signal_wrappers.hpp"
 #include "preload/thread_watch.hpp"
 #include "trigger/handler_stack.hpp"
+#include "trigger/next.hpp"
 
 namespace ioloop::watch {
 namespace {
+
+using diagnostics::Next;
 
 constinit Next<int(int, epoll_event*, int, int)> next_wait("epoll_wait");
 constinit Next<int(int, epoll_event*, int, int, const sigset_t*)> next_pwait("epoll_pwait");

@@ -9,15 +9,16 @@
 
 #include <ioloop/diagnostics/signal_block.hpp>
 
-#include "preload/next.hpp"
 #include "preload/thread_watch.hpp"
 #include "trigger/alternate_stack.hpp"
 #include "trigger/libc_wrappers.hpp"
+#include "trigger/next.hpp"
 #include "trigger/timer_signal.hpp"
 
 namespace ioloop::watch {
 namespace {
 
+using diagnostics::Next;
 using SetHandler = sighandler_t(int, sighandler_t);
 using SetMask = int(int, const sigset_t*, sigset_t*);
 

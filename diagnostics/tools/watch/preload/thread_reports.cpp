@@ -4,7 +4,7 @@
 
 #include <spdlog/logger.h>
 
-#include "preload/inheritance.hpp"
+#include "preload/inherited_settings.hpp"
 #include "report/site.hpp"
 #include "report/stall_log.hpp"
 
@@ -24,14 +24,14 @@ ThreadReports::ThreadReports(pid_t thread, const std::shared_ptr<spdlog::logger>
                              std::shared_ptr<diagnostics::StallHistory> history,
                              const std::function<void()>& on_news)
     : thread_(thread), watchdog_(logger) {
-  const Settings& settings = inheritance()->settings;
+  const Settings& settings = *inherited_settings();
   diagnostics::WatchdogOptions options;
   options.trigger = diagnostics::Trigger::thread_timer;
   options.format = settings.json ? diagnostics::LogFormat::json : diagnostics::LogFormat::text;
   options.shared_history = std::move(history);
   options.on_resume = [progress = progress_, on_news, logger](const diagnostics::Recovery& end) {
     if (std::exchange(progress->owes_first_end, false)) {
-      logger->warn("{}", inheritance()->settings.json ? to_json(end) : to_string(end));
+      logger->warn("{}", inherited_settings()->json ? to_json(end) : to_string(end));
     }
     progress->delivered_until = end.began + end.duration;
     on_news();

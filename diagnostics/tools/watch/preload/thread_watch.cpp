@@ -16,7 +16,7 @@
 #include "capture/memory.hpp"
 #include "news.hpp"
 #include "no_cancellation.hpp"
-#include "preload/inheritance.hpp"
+#include "preload/inherited_settings.hpp"
 #include "preload/keeper.hpp"
 #include "preload/signal_wrappers.hpp"
 #include "trigger/side_stack.hpp"
@@ -60,9 +60,9 @@ bool is_roomy_thread_stack(std::uintptr_t address) noexcept {
 }
 
 void sound_all_clear() noexcept {
-  if (inheritance() != nullptr && !lookout_told.test_and_set()) {
+  if (inherited_settings() != nullptr && !lookout_told.test_and_set()) {
     const KeepErrno keep_errno;
-    tell_lookout(inheritance()->settings.lookout, News::all_clear);
+    tell_lookout(inherited_settings()->lookout, News::all_clear);
   }
 }
 
@@ -116,7 +116,7 @@ void ThreadWatch::before_exit() noexcept {
 
 void ThreadWatch::step_aside() noexcept {
   // Our own watchdog announces itself like any other.
-  if (state_ == State::starting || state_ == State::finished || inheritance() == nullptr) {
+  if (state_ == State::starting || state_ == State::finished || inherited_settings() == nullptr) {
     return;
   }
   const KeepErrno keep_errno;
@@ -127,7 +127,7 @@ void ThreadWatch::step_aside() noexcept {
 }
 
 void ThreadWatch::start() noexcept {
-  if (inheritance() == nullptr) {
+  if (inherited_settings() == nullptr) {
     return;
   }
   const diagnostics::NoCancellation no_cancellation;
@@ -177,7 +177,7 @@ void ThreadWatch::start() noexcept {
     reports_ = &Keeper::of_this_process().admit();
     reports_->watchdog().attach();
     signal_ = diagnostics::TimerSignal::number();
-    const Duration threshold(inheritance()->settings.threshold_ns);
+    const Duration threshold(inherited_settings()->threshold_ns);
     allowed_ = threshold + threshold / 16;
     state_ = State::watched;
   } catch (const std::exception& error) {

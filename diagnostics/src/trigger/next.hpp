@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-namespace ioloop::watch {
+namespace ioloop::diagnostics {
 
 /// The definition that a wrapper hides: the C library's, or that of another preloaded library.
 template <class Function>
@@ -30,7 +30,8 @@ class Next {
   std::atomic<Function*> function_{nullptr};
 };
 
-/// For a file's constructor: most wrapped calls are legal in a signal handler, where dlsym is not.
+/// For a file's constructor: most wrapped calls are legal in a signal handler and after fork, where
+/// dlsym is not.
 void find_all(auto&... functions) noexcept { (functions.find(), ...); }
 
-}  // namespace ioloop::watch
+}  // namespace ioloop::diagnostics

@@ -1,4 +1,4 @@
-#include "preload/inheritance.hpp"
+#include "preload/inherited_settings.hpp"
 
 #include <atomic>
 #include <cerrno>
@@ -11,7 +11,7 @@ namespace ioloop::watch {
 namespace {
 
 // Never destroyed, since threads poll while the process exits.
-constinit std::atomic<const Inheritance*> inherited{nullptr};
+constinit std::atomic<const Settings*> inherited{nullptr};
 
 // By its first poll, a process may have changed its user or its root.
 void load_while_readable() noexcept try {
@@ -24,13 +24,13 @@ void load_while_readable() noexcept try {
   const int saved_errno = errno;
   if (auto settings = Settings::from_environment()) {
     load_while_readable();
-    inherited = new Inheritance{std::move(*settings)};
+    inherited = new Settings(std::move(*settings));
   }
   errno = saved_errno;
 }
 
 }  // namespace
 
-const Inheritance* inheritance() noexcept { return inherited; }
+const Settings* inherited_settings() noexcept { return inherited; }
 
 }  // namespace ioloop::watch
