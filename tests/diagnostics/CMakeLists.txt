@@ -4,6 +4,8 @@ ioloop_add_tests(diagnostics_test
   blocking_calls_test.cpp
   call_number_test.cpp
   coexistence_test.cpp
+  finished_call_test.cpp
+  glibc_stubs.cpp
   history_test.cpp
   json_test.cpp
   metrics_test.cpp

@@ -66,7 +66,9 @@ endif()
 
 # A library built with a sanitizer cannot be preloaded into a program built without.
 if(IOLOOP_BUILD_TOOLS AND NOT sanitizer)
-  add_executable(watch_subject watch_subject.cpp)
+  add_executable(watch_subject watch_subject.cpp watch_subject_loops.cpp
+    watch_subject_processes.cpp watch_subject_signals.cpp watch_subject_stacks.cpp)
+  compile_as_one(watch_subject)
   target_link_libraries(watch_subject PRIVATE ioloop_asio Threads::Threads)
   target_compile_options(watch_subject PRIVATE -g -O0)
   add_executable(watch_static watch_static.cpp)

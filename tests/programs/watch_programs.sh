@@ -42,7 +42,7 @@ LD_BIND_NOW=1 eventually shows "$guilty" -- "$subject" runs-small-fibres
 LD_BIND_NOW=1 eventually shows "$guilty" -- "$subject" has-alternate-stacks
 LD_BIND_NOW=1 eventually shows "$guilty" --threshold 1ms -- "$subject" leaves-handlers
 
-eventually shows 'guilty line: watch_subject.cpp' -- "$subject" stalls-in-a-wrapper
+eventually shows 'guilty line: watch_subject_signals.cpp' -- "$subject" stalls-in-a-wrapper
 
 # One thread's stall is printed, and the others' are its repeats.
 eventually shows 'IOLoop stalled' -- "$subject" threads
