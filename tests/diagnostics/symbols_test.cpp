@@ -18,6 +18,7 @@
 #include "support/loop_test.hpp"
 #include "support/system.hpp"
 #include "support/watched.hpp"
+#include "symbols/mapping.hpp"
 
 namespace symbols_test {
 namespace {
@@ -138,6 +139,15 @@ TEST_F(Symbols, NeverComeFromAFileThatReplacedTheLoadedOne) {
   EXPECT_EQ(frame.build_id, original.build_id);
   EXPECT_EQ(frame.offset, original.offset);
   EXPECT_NE(plugin_frame(plugin).build_id, original.build_id);
+}
+
+TEST(MappedFiles, OpenTheProgramAgainAndAgainOnceItsFileIsGone) {
+  ioloop::diagnostics::MappedFiles files;
+  ioloop::diagnostics::Mapping program;
+  program.path = fs::read_symlink("/proc/self/exe");
+  program.deleted = true;
+  EXPECT_TRUE(files.open(program));
+  EXPECT_TRUE(files.open(program));
 }
 
 TEST_F(Symbols, NeedNoFreeDescriptorAndComeBackWholeWhenThereIsOne) {

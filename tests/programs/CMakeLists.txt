@@ -85,4 +85,6 @@ if(IOLOOP_BUILD_TOOLS AND NOT sanitizer)
   add_script_test(IoloopWatchReportsOnRedis watch_servers.sh ${watch} redis)
   add_script_test(IoloopWatchReportsOnNginxWorkers watch_servers.sh ${watch} nginx)
   add_script_test(IoloopWatchReportsOnAsyncio watch_servers.sh ${watch} asyncio)
+  add_script_test(IoloopWatchLeavesTheDebugServerAlone watch_servers.sh
+    ${watch} debug_server $<TARGET_FILE:stuck_server>)
 endif()

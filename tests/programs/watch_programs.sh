@@ -26,6 +26,7 @@ lacks 'ioloop-watch:' log
 "$watch" -- "$subject" sleeps-in-a-handler
 "$watch" -- "$subject" waits-for-a-signal
 "$watch" -- "$subject" cancels
+"$watch" -- "$subject" asks-for-its-stack-in-a-child
 
 eventually shows "$guilty" -- "$subject" has-no-libraries
 eventually shows "$guilty" -- "$subject" lacks-restart-syscall

@@ -1,4 +1,4 @@
-# watch_servers.sh IOLOOP_WATCH redis|nginx|asyncio
+# watch_servers.sh IOLOOP_WATCH redis|nginx|asyncio|debug_server [PROGRAM]
 source "$(dirname "$0")/watch_common.sh"
 
 watch_redis() {
@@ -90,4 +90,15 @@ watch_asyncio() {
   lacks 'ioloop-watch:' log
 }
 
-"watch_$2"
+# The debug server's thread has a table of descriptors in which the log's would be missing.
+watch_debug_server() {
+  start server "$watch" -- "$1"
+  local debug=127.0.0.1:$(sed -n 's/^debug port //p' server.log)
+  get "$debug/metrics" >metrics
+  expect '^ioloop_' metrics
+  eventually grep -q "is left to the program's own stall detector" server.log
+  cat /proc/$pid/task/*/comm >threads
+  lacks ioloop-keeper threads
+}
+
+"watch_$2" "${@:3}"

@@ -1,6 +1,7 @@
 // Fibres and alternate stacks.
 
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -102,6 +103,19 @@ void has_alternate_stacks() {
   runs_small_fibres();
 }
 
+// The child is not watched, but has inherited the watchdog's alternate stack.
+void asks_for_its_stack_in_a_child() {
+  Epoll().wait();
+  const pid_t child = ::fork();
+  if (child == 0) {
+    stack_t inherited{};
+    check(::sigaltstack(nullptr, &inherited) == 0 && inherited.ss_flags == SS_DISABLE);
+    ::_exit(0);
+  }
+  int status = 0;
+  check(::waitpid(child, &status, 0) == child && status == 0);
+}
+
 // For a threshold of 1 ms.
 void leaves_handlers() {
   interrupt_a_stall([] { run_on_fibre(guarded_stack(2048), [] { Epoll().stall_once(); }); }, 0,
@@ -123,6 +137,7 @@ Programs stack_programs() {
   return {
       {"runs-small-fibres", runs_small_fibres},
       {"has-alternate-stacks", has_alternate_stacks},
+      {"asks-for-its-stack-in-a-child", asks_for_its_stack_in_a_child},
       {"leaves-handlers", leaves_handlers},
   };
 }
