@@ -1,6 +1,7 @@
 // Where a long stall went: its samples, the notices that it goes on, and the history.
 
 #include <alloca.h>
+#include <grp.h>
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 
 #include <spdlog/logger.h>
 
+#include "report/probe.hpp"
 #include "support/loop_test.hpp"
 #include "support/system.hpp"
 #include "support/watched.hpp"
@@ -371,6 +373,18 @@ TEST(History, IsOneObjectForAWatchdogsLifeAndMayBeShared) {
   stall_twice();
   other.join();
   EXPECT_EQ(shared->summary().count, 4);
+}
+
+// They come before the signals in /proc, on one line of any length.
+TEST_P(Sampling, SeesTheSignalMaskOfAUserInManyGroups) {
+  const std::vector<gid_t> groups(1000, 1'000'000'000);
+  if (::setgroups(groups.size(), groups.data()) != 0) {
+    GTEST_SKIP() << "setgroups needs privilege";
+  }
+  ioloop::diagnostics::Channel channel(threshold, nullptr);
+  channel.thread = ioloop::diagnostics::ThreadId::current();
+  const ioloop::diagnostics::Probe probe(channel);
+  test::run_callback(loop, [&] { EXPECT_TRUE(probe.status().takes_signal); });
 }
 
 }  // namespace

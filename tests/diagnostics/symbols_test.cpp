@@ -19,6 +19,7 @@
 #include "support/system.hpp"
 #include "support/watched.hpp"
 #include "symbols/mapping.hpp"
+#include "symbols/spare_memory.hpp"
 
 namespace symbols_test {
 namespace {
@@ -162,6 +163,31 @@ TEST_F(Symbols, NeedNoFreeDescriptorAndComeBackWholeWhenThereIsOne) {
   EXPECT_THAT(to_string(short_of_them), HasSubstr("guilty line: shared_list.hpp"));
   EXPECT_NE(short_of_them.stack.at(0).build_id, "");
   EXPECT_THAT(to_string(stall([&] { sleep(); })), HasSubstr("pthread_cond_"));
+}
+
+// What is already in use must tip the balance, for a file that alone would just fit.
+void expect_used_memory_to_count() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_AS, &limit);
+  limit.rlim_cur = std::min(limit.rlim_max, rlim_t{1} << 60);
+  ::setrlimit(RLIMIT_AS, &limit);
+  EXPECT_FALSE(ioloop::diagnostics::has_memory_for_symbols((limit.rlim_cur - (64 << 20)) / 4));
+}
+
+TEST_F(Symbols, AreFoundAfterTheMainThreadHasEnded) {
+  const auto go_on_alone = [] {
+    test::wait_until([] { return test::thread_status(::getpid(), "State").starts_with('Z'); });
+    test::Watched alone;
+    EXPECT_THAT(to_string(alone.stall([&] { alone.compute(); })),
+                HasSubstr("guilty line: watched.cpp"));
+    expect_used_memory_to_count();
+    ::_exit(HasFailure() ? 1 : 0);
+  };
+  const int status = test::run_in_child([&] {
+    std::thread(go_on_alone).detach();
+    ::syscall(SYS_exit, 2);  // pthread_exit would unwind into GoogleTest.
+  });
+  EXPECT_EQ(status, 0);
 }
 
 TEST_F(Symbols, NeverBlameWhoeverStartedTheLoop) {

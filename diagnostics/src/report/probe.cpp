@@ -1,27 +1,19 @@
 #include "report/probe.hpp"
 
-#include <unistd.h>
-
-#include <algorithm>
-#include <array>
 #include <charconv>
 #include <cstdint>
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <ioloop/diagnostics/signal_status.hpp>
 
+#include "proc_file.hpp"
 #include "trigger/timer_signal.hpp"
 
 namespace ioloop::diagnostics {
 namespace {
-
-std::string read_file(ThreadId thread, const char* name) {
-  std::array<char, 8192> text{};
-  const ssize_t size = ::read(thread.open(name).get(), text.data(), text.size());
-  return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
-}
 
 // Empty if there is no such heading.
 std::string_view after(std::string_view text, std::string_view heading) {
@@ -64,7 +56,7 @@ void walk_from_kernel(const std::string& line, Unwinder& unwinder, Observation& 
 }  // namespace
 
 Probe::Status Probe::status() const {
-  const std::string text = read_file(channel_.thread, "status");
+  const std::string text = read_proc_file(channel_.thread.load().open("status"));
   const std::string_view mask = after(text, "\nSigBlk:\t");
   SignalMask blocked;
   const bool known =
@@ -88,10 +80,10 @@ Observation Probe::outline(Stretch::Snapshot stretch, TimePoint now) const {
 
 bool Probe::walk(Observation& observation) {
   const ThreadId thread = channel_.thread;
-  const std::string call = read_file(thread, "syscall");
+  const std::string call = read_proc_file(thread.open("syscall"));
   observation.stack.gap = call.empty() ? StackGap::process_hidden : StackGap::cannot_unwind;
   walk_from_kernel(call, unwinder_, observation);
-  return !call.starts_with("running") && read_file(thread, "syscall") == call;
+  return !call.starts_with("running") && read_proc_file(thread.open("syscall")) == call;
 }
 
 }  // namespace ioloop::diagnostics

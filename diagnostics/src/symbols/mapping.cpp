@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <array>
 #include <cinttypes>
 #include <cstdio>
 #include <filesystem>
@@ -13,11 +12,14 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include "proc_file.hpp"
+
 namespace ioloop::diagnostics {
 namespace {
 
-// It outlives a deploy that replaces the program's file.
-constexpr const char* program_link = "/proc/self/exe";
+// It outlives a deploy that replaces the program's file. /proc/self is the main thread's, and shows
+// no files or memory once that has ended.
+constexpr const char* program_link = "/proc/thread-self/exe";
 constexpr std::string_view deleted_mark = " (deleted)";
 
 std::optional<Mapping> parse(const char* line) {
@@ -57,19 +59,19 @@ FileDescriptor MappedFiles::open(const Mapping& mapping) {
     FileDescriptor copy(::fcntl(program_.get(), F_DUPFD_CLOEXEC, 0));
     return copy ? std::move(copy) : std::move(program_);
   }
-  const std::string name = mapping.deleted || !mapping.path.starts_with('/')
-                               ? fmt::format("/proc/self/map_files/{:x}-{:x}", mapping.range.begin,
-                                             mapping.range.end)  // Privileged.
-                               : mapping.path;
+  const std::string name =
+      mapping.deleted || !mapping.path.starts_with('/')
+          ? fmt::format("/proc/{}/map_files/{:x}-{:x}", ::gettid(), mapping.range.begin,
+                        mapping.range.end)  // Privileged.
+          : mapping.path;
   return FileDescriptor(::open(name.c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 std::vector<Mapping> MappedFiles::list() const {
-  std::string text;
-  std::array<char, 4096> block{};
-  for (ssize_t size = 0;
-       (size = ::pread(maps_.get(), block.data(), block.size(), std::ssize(text))) > 0;) {
-    text.append(block.data(), static_cast<std::size_t>(size));
+  std::string text = read_proc_file(maps_);
+  if (text.empty()) {
+    // This one cannot be kept, since it is good only while the thread that opened it lives.
+    text = read_proc_file(FileDescriptor(::open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC)));
   }
   std::vector<Mapping> mappings;
   std::istringstream lines(text);

@@ -3,12 +3,11 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/user.h>
-#include <unistd.h>
 
 #include <array>
 #include <sstream>
 
-#include <ioloop/diagnostics/file_descriptor.hpp>
+#include "proc_file.hpp"
 
 namespace ioloop::diagnostics {
 
@@ -20,15 +19,14 @@ bool has_memory_for_symbols(std::size_t file_size) {
   if (address_space.rlim_cur == RLIM_INFINITY && data.rlim_cur == RLIM_INFINITY) {
     return true;
   }
-  const FileDescriptor file(::open("/proc/self/statm", O_RDONLY | O_CLOEXEC));
-  std::array<char, 160> text{};
-  if (::read(file.get(), text.data(), text.size() - 1) <= 0) {
-    return false;
-  }
-  std::istringstream fields(text.data());
+  std::istringstream fields(
+      read_proc_file(FileDescriptor(::open("/proc/thread-self/statm", O_RDONLY | O_CLOEXEC))));
   std::array<rlim_t, 6> pages{};  // The first is all that is mapped, and the last is the data.
   for (rlim_t& count : pages) {
     fields >> count;
+  }
+  if (!fields) {
+    return false;
   }
   // Debug data may be compressed, or in a larger file of its own, as the C library's is.
   const rlim_t needed = (rlim_t{64} << 20) + 4 * file_size;
