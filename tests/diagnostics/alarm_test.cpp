@@ -1,5 +1,6 @@
 // The program's own alarms and execs work as they would unwatched.
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/time.h>
@@ -95,6 +96,30 @@ TEST_F(Alarm, EachWayToUseItFindsItUntouched) {
     });
     EXPECT_EQ(report.gap, StackGap::none);
   }
+}
+
+// By name, since some are deprecated or no longer declared.
+template <class Function>
+Function* c_function(const char* name) {
+  return reinterpret_cast<Function*>(::dlsym(RTLD_DEFAULT, name));
+}
+
+TEST_F(Alarm, TheOlderWaysToSetAHandlerTakeItOverToo) {
+  for (const char* name : {"bsd_signal", "ssignal", "sysv_signal", "sigset"}) {
+    auto* const set = c_function<decltype(::signal)>(name);
+    test::run_callback(loop, [&] {
+      EXPECT_EQ(set(SIGALRM, count_alarm), SIG_DFL) << name;
+      EXPECT_EQ(set(SIGRTMAX - 1, SIG_DFL), SIG_ERR) << name;
+      ::alarm(0);
+      EXPECT_EQ(std::signal(SIGALRM, SIG_DFL), count_alarm) << name;
+    });
+  }
+  test::run_callback(loop, [&] {
+    EXPECT_EQ(c_function<int(int, int)>("siginterrupt")(SIGALRM, 1), 0);
+    EXPECT_EQ(loop.blocking_trigger(), Trigger::thread_timer);
+  });
+  test::run_callback(loop, [] { EXPECT_EQ(c_function<int(int)>("sigignore")(SIGALRM), 0); });
+  EXPECT_EQ(std::signal(SIGALRM, SIG_DFL), SIG_IGN);
 }
 
 TEST_F(Alarm, LooksUnusedToAProgramThatWouldSaveAndRestoreIt) {

@@ -76,6 +76,6 @@ fi
 
 library=$(dirname "$watch")/libioloop-watch.so
 same "$(nm -D --defined-only -j "$library" | LC_ALL=C sort | xargs)" "_Exit __sysv_signal _exit \
-close epoll_pwait epoll_pwait2 epoll_wait ioloop_watch_ignore_thread ioloop_watch_step_aside \
-pthread_sigmask sigaction \
-sigaltstack signal signalfd sigprocmask sigtimedwait sigwait sigwaitinfo"
+bsd_signal close epoll_pwait epoll_pwait2 epoll_wait ioloop_watch_ignore_thread \
+ioloop_watch_step_aside pthread_sigmask sigaction sigaltstack sigignore siginterrupt signal \
+signalfd sigprocmask sigset sigtimedwait sigwait sigwaitinfo ssignal sysv_signal"

@@ -1,5 +1,6 @@
 // Programs with signals of their own, and calls that ours interrupts.
 
+#include <dlfcn.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -94,6 +95,11 @@ void takes_all_signals() {
   epoll.wait();
   for (int signo = SIGRTMIN; signo <= SIGRTMAX; ++signo) {
     check(std::signal(signo, SIG_DFL) == SIG_DFL);
+    // By name, since some are deprecated or no longer declared.
+    for (const char* name : {"bsd_signal", "ssignal", "sysv_signal", "sigset"}) {
+      auto* set = reinterpret_cast<decltype(&::signal)>(::dlsym(RTLD_DEFAULT, name));
+      check(set(signo, SIG_DFL) == SIG_DFL);
+    }
   }
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
   check(epoll.wait(80) == 0);

@@ -42,10 +42,14 @@ constinit Next<int(int, itimerval*)> next_getitimer("getitimer");
 constinit Next<int(int, const struct sigaction*, struct sigaction*)> next_sigaction("sigaction");
 constinit Next<SetHandler> next_signal("signal");
 constinit Next<SetHandler> next_sysv_signal("__sysv_signal");
+constinit Next<SetHandler> next_sigset("sigset");
+constinit Next<int(int)> next_sigignore("sigignore");
+constinit Next<int(int, int)> next_siginterrupt("siginterrupt");
 
 [[gnu::constructor]] void find_next_alarm_calls() {
   find_all(next_execve, next_execvpe, next_fexecve, next_execveat, next_alarm, next_ualarm,
-           next_setitimer, next_getitimer, next_sigaction, next_signal, next_sysv_signal);
+           next_setitimer, next_getitimer, next_sigaction, next_signal, next_sysv_signal,
+           next_sigset, next_sigignore, next_siginterrupt);
 }
 
 // The timers' signal is refused as the C library refuses its own reserved ones: a program that
@@ -58,6 +62,10 @@ bool may_set_disposition(int signo) {
     return false;
   }
   return true;
+}
+
+sighandler_t set_handler(Next<SetHandler>& next, int signo, sighandler_t handler) {
+  return may_set_disposition(signo) ? next(signo, handler) : SIG_ERR;
 }
 
 enum class Environment : std::uint8_t { inherited, follows };
@@ -174,12 +182,37 @@ extern "C" {
 }
 
 [[gnu::weak]] sighandler_t signal(int signo, sighandler_t handler) noexcept {
-  return may_set_disposition(signo) ? next_signal(signo, handler) : SIG_ERR;
+  return set_handler(next_signal, signo, handler);
 }
 
 // What `signal` becomes in strict ISO C.
 [[gnu::weak]] sighandler_t __sysv_signal(int signo, sighandler_t handler) noexcept {
-  return may_set_disposition(signo) ? next_sysv_signal(signo, handler) : SIG_ERR;
+  return set_handler(next_sysv_signal, signo, handler);
+}
+
+// The older ways, which inside the C library go past `sigaction`.
+[[gnu::weak]] sighandler_t bsd_signal(int signo, sighandler_t handler) noexcept {
+  return set_handler(next_signal, signo, handler);
+}
+
+[[gnu::weak]] sighandler_t ssignal(int signo, sighandler_t handler) noexcept {
+  return set_handler(next_signal, signo, handler);
+}
+
+[[gnu::weak]] sighandler_t sysv_signal(int signo, sighandler_t handler) noexcept {
+  return set_handler(next_sysv_signal, signo, handler);
+}
+
+[[gnu::weak]] sighandler_t sigset(int signo, sighandler_t handler) noexcept {
+  return set_handler(next_sigset, signo, handler);
+}
+
+[[gnu::weak]] int sigignore(int signo) noexcept {
+  return may_set_disposition(signo) ? next_sigignore(signo) : -1;
+}
+
+[[gnu::weak]] int siginterrupt(int signo, int interrupts) noexcept {
+  return may_set_disposition(signo) ? next_siginterrupt(signo, interrupts) : -1;
 }
 
 }  // extern "C"

@@ -26,6 +26,9 @@ constinit Next<int(int, const struct sigaction*, struct sigaction*)> next_sigact
 constinit Next<int(const stack_t*, stack_t*)> next_sigaltstack("sigaltstack");
 constinit Next<SetHandler> next_signal("signal");
 constinit Next<SetHandler> next_sysv_signal("__sysv_signal");
+constinit Next<SetHandler> next_sigset("sigset");
+constinit Next<int(int)> next_sigignore("sigignore");
+constinit Next<int(int, int)> next_siginterrupt("siginterrupt");
 constinit Next<SetMask> next_sigprocmask("sigprocmask");
 constinit Next<SetMask> next_sigmask("pthread_sigmask");
 constinit Next<int(int, const sigset_t*, int)> next_signalfd("signalfd");
@@ -34,8 +37,9 @@ constinit Next<int(const sigset_t*, siginfo_t*)> next_sigwaitinfo("sigwaitinfo")
 constinit Next<int(const sigset_t*, siginfo_t*, const timespec*)> next_sigtimedwait("sigtimedwait");
 
 [[gnu::constructor]] void find_next_signal_calls() {
-  find_all(next_sigaction, next_sigaltstack, next_signal, next_sysv_signal, next_sigprocmask,
-           next_sigmask, next_signalfd, next_sigwait, next_sigwaitinfo, next_sigtimedwait);
+  find_all(next_sigaction, next_sigaltstack, next_signal, next_sysv_signal, next_sigset,
+           next_sigignore, next_siginterrupt, next_sigprocmask, next_sigmask, next_signalfd,
+           next_sigwait, next_sigwaitinfo, next_sigtimedwait);
 }
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local sigset_t* held_mask = nullptr;
@@ -58,6 +62,10 @@ sighandler_t pretend_to_set(sighandler_t handler) {
   }
   errno = EINVAL;
   return SIG_ERR;
+}
+
+sighandler_t set_or_pretend(Next<SetHandler>& next, int signo, sighandler_t handler) {
+  return is_ours(signo) ? pretend_to_set(handler) : next(signo, handler);
 }
 
 // A set of the program's, less one signal.
@@ -168,12 +176,35 @@ int sigaltstack(const stack_t* stack, stack_t* previous) noexcept {
 }
 
 sighandler_t signal(int signo, sighandler_t handler) noexcept {
-  return is_ours(signo) ? pretend_to_set(handler) : next_signal(signo, handler);
+  return set_or_pretend(next_signal, signo, handler);
 }
 
 // What `signal` becomes in strict ISO C.
 sighandler_t __sysv_signal(int signo, sighandler_t handler) noexcept {
-  return is_ours(signo) ? pretend_to_set(handler) : next_sysv_signal(signo, handler);
+  return set_or_pretend(next_sysv_signal, signo, handler);
+}
+
+// The older ways, which inside the C library go past `sigaction`.
+sighandler_t bsd_signal(int signo, sighandler_t handler) noexcept {
+  return set_or_pretend(next_signal, signo, handler);
+}
+
+sighandler_t ssignal(int signo, sighandler_t handler) noexcept {
+  return set_or_pretend(next_signal, signo, handler);
+}
+
+sighandler_t sysv_signal(int signo, sighandler_t handler) noexcept {
+  return set_or_pretend(next_sysv_signal, signo, handler);
+}
+
+sighandler_t sigset(int signo, sighandler_t handler) noexcept {
+  return set_or_pretend(next_sigset, signo, handler);
+}
+
+int sigignore(int signo) noexcept { return is_ours(signo) ? 0 : next_sigignore(signo); }
+
+int siginterrupt(int signo, int interrupts) noexcept {
+  return is_ours(signo) ? 0 : next_siginterrupt(signo, interrupts);
 }
 
 int sigprocmask(int how, const sigset_t* set, sigset_t* previous) noexcept {
