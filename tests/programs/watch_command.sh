@@ -72,6 +72,9 @@ if [[ $(./privileged -g) != "$(id -g)" ]]; then
   "$watch" -- ./privileged -g >out 2>log
   same "$(<log)" \
     'ioloop-watch: ./privileged runs unwatched: it is setuid, setgid or has file capabilities'
+  chmod g-x privileged
+  "$watch" -- ./privileged -g >out 2>log
+  lacks unwatched log
 fi
 
 library=$(dirname "$watch")/libioloop-watch.so

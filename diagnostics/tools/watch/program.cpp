@@ -33,8 +33,9 @@ bool gains_privilege(const std::string& path) {
       (mount.f_flag & ST_NOSUID) != 0 || ::prctl(PR_GET_NO_NEW_PRIVS, 0L, 0L, 0L, 0L) == 1) {
     return false;
   }
+  constexpr mode_t setgid = S_ISGID | S_IXGRP;  // The first alone is a mark for locking.
   return ((file.st_mode & S_ISUID) != 0 && file.st_uid != ::getuid()) ||
-         ((file.st_mode & S_ISGID) != 0 && file.st_gid != ::getgid()) ||
+         ((file.st_mode & setgid) == setgid && file.st_gid != ::getgid()) ||
          (::getuid() != 0 && ::getxattr(path.c_str(), "security.capability", nullptr, 0) > 0);
 }
 
