@@ -15,6 +15,8 @@
 
 #include <ioloop/diagnostics/signal_status.hpp>
 
+#include "capture/unwinder.hpp"
+#include "fork.hpp"
 #include "support/loop_test.hpp"
 #include "support/system.hpp"
 #include "support/watched.hpp"
@@ -83,6 +85,26 @@ TEST(Fork, WaitsForTheReporterToLeaveTheLogger) {
     test::wait_until([&] { return logging.load(); });
     EXPECT_EQ(test::run_in_child([&] { logger->info("the sink's lock is free"); }), 0);
   });
+}
+
+// As when a garbage collector has stopped a thread in its fork, and now signals the others.
+TEST(Fork, InProgressLeavesAThreadThatStartsAWatchItsSignals) {
+  static std::atomic<int> answers{0};
+  std::signal(SIGUSR1, [](int) { ++answers; });
+  ioloop::diagnostics::capture_gate.close({});
+  std::atomic<pid_t> id{0};
+  std::thread starter([&] {
+    id = ::gettid();
+    const ioloop::diagnostics::Unwinder unwinder;
+  });
+  test::wait_until([&] {
+    return id != 0 && ioloop::diagnostics::SignalStatus::read(id).blocked.contains(SIGUSR1);
+  });
+  ::pthread_kill(starter.native_handle(), SIGUSR1);
+  test::wait_until([] { return answers > 0; });
+  ioloop::diagnostics::capture_gate.open();
+  starter.join();
+  EXPECT_EQ(answers, 1);
 }
 
 TEST_P(Coexistence, ExceptionsStayWithTheCompilersUnwinder) {

@@ -12,6 +12,13 @@
 
 namespace ioloop::diagnostics {
 
+namespace {
+
+// It is bounded because the fork may need a lock that the interrupted code holds.
+constexpr std::chrono::milliseconds wait_for_fork{20};
+
+}  // namespace
+
 struct Unwinder::Accessors {
   static Unwinder& self(void* arg) { return *static_cast<Unwinder*>(arg); }
 
@@ -86,18 +93,25 @@ Unwinder::Unwinder() : api_(Libunwind::load()) {
   if (space_ == nullptr) {
     throw std::bad_alloc();
   }
-  // libunwind sets itself up on first use, which must not be in a signal handler.
+  // Signals get in between tries: a garbage collector that has stopped a thread in its fork may be
+  // waiting for this one to answer.
+  while (!warm_up()) {
+  }
+}
+
+// libunwind sets itself up on first use, which must not be in a signal handler.
+bool Unwinder::warm_up() noexcept {
   const SignalBlock no_handler;
-  {
-    const ForkGate::Pass pass(capture_gate, Duration::max());
+  if (const ForkGate::Pass pass(capture_gate, wait_for_fork); pass) {
     api_.set_caching_policy(space_, UNW_CACHE_NONE);  // A cache would outlive an unloaded module.
+  } else {
+    return false;
   }
   ucontext_t here{};
   ::getcontext(&here);
   RawStack discarded;
-  do {
-    walk(here, {}, discarded);
-  } while (discarded.gap == StackGap::fork_in_progress);
+  walk(here, {}, discarded);
+  return discarded.gap != StackGap::fork_in_progress;
 }
 
 Unwinder::~Unwinder() { api_.destroy_addr_space(space_); }
@@ -127,8 +141,7 @@ void Unwinder::walk(std::uintptr_t pc, std::uintptr_t sp, RawStack& out) noexcep
 void Unwinder::walk(RawStack& out) noexcept {
   out.slots[0] = registers_[UNW_X86_64_RIP].value_or(0);
   out.size = 1;
-  // The wait is bounded because the fork may need a lock that the interrupted code holds.
-  const ForkGate::Pass pass(capture_gate, std::chrono::milliseconds(20));
+  const ForkGate::Pass pass(capture_gate, wait_for_fork);
   out.gap = pass ? follow_callers(out) : StackGap::fork_in_progress;
   if (memory_.refused()) {
     // Without unwind tables, any further frame is a guess.

@@ -38,6 +38,8 @@ class Unwinder {
  private:
   struct Accessors;
 
+  /// False if another thread's fork was in the way.
+  bool warm_up() noexcept;
   void walk(RawStack& out) noexcept;
   StackGap follow_callers(RawStack& out) noexcept;
 
