@@ -14,7 +14,8 @@
 
 namespace ioloop::diagnostics {
 
-/// A named thread with all signals blocked. Unless it has been joined, it is left to end by itself.
+/// A named thread that takes no signal but for its own faults. Unless it has been joined, it is
+/// left to end by itself.
 class ServiceThread {
  public:
   // The caller's own signals stay open. A garbage collector may be waiting for it to answer one,
@@ -56,6 +57,7 @@ class ServiceThread {
  private:
   static void* run(void* task) {
     const SignalBlock even_under_a_sanitizer;  // Which gives a thread its creator's mask.
+    unblock_faults();
     const std::unique_ptr<std::packaged_task<void()>> own(
         static_cast<std::packaged_task<void()>*>(task));
     (*own)();

@@ -138,6 +138,16 @@ TEST(Actions, AnExceptionFromOneIsLogged) {
   EXPECT_EQ(log.lines->wait_for(0), "Exception in the stall action: std::range_error: oh");
 }
 
+TEST(Actions, AFaultInOneReachesTheProgramsCrashHandler) {
+  const auto crash = [] {
+    std::signal(SIGILL, [](int) { ::_exit(7); });
+    IOLoop loop;
+    loop.set_blocking_signal_threshold(1ms, [](const StallReport&) { __builtin_trap(); });
+    test::run_callback(loop, ::pause);
+  };
+  EXPECT_EXIT(crash(), testing::ExitedWithCode(7), "");
+}
+
 TEST(Actions, AbortOnStallReportsALoopThatNeverReturns) {
   const auto hang = [] {
     IOLoop loop;

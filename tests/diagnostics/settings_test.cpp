@@ -113,8 +113,8 @@ TEST_P(Settings, AnIdleLoopAndItsReporterStopWakingAltogether) {
     test::wait_until_at_rest(thread);
     for (const char* name : {"ioloop-recorder", "ioloop-reporter"}) {
       test::wait_until_at_rest(thread_named(name));
-      // All but SIGKILL, SIGSTOP and the C library's two.
-      EXPECT_EQ(test::thread_status(thread_named(name), "SigBlk"), "fffffffe7ffbfeff");
+      // All but SIGKILL, SIGSTOP, the C library's two and the six faults.
+      EXPECT_EQ(test::thread_status(thread_named(name), "SigBlk"), "fffffffe3ffbfa27");
     }
     loop.stop();
   });

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <csignal>
+#include <initializer_list>
 
 namespace ioloop::diagnostics {
 
@@ -21,5 +22,16 @@ class SignalBlock {
  private:
   sigset_t previous_{};
 };
+
+/// For a thread that blocks signals and runs the program's code. If it causes a fault whose signal
+/// is blocked, the kernel kills the process, and the program's handler never runs.
+inline void unblock_faults() noexcept {
+  sigset_t faults;
+  ::sigemptyset(&faults);
+  for (const int signo : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) {
+    ::sigaddset(&faults, signo);
+  }
+  ::pthread_sigmask(SIG_UNBLOCK, &faults, nullptr);
+}
 
 }  // namespace ioloop::diagnostics
