@@ -83,13 +83,18 @@ TEST(PatientWrite, LeavesRoomInAPipeForTheProgram) {
 
 TEST(PatientWrite, KeepsALoggerFromHangingOnATerminal) {
   const test::Ends terminal = make_terminal();
+  // As a user's is. It writes a line's end apart, and so has room for only a part of the last.
+  termios cooked{};
+  ::tcgetattr(terminal.far.get(), &cooked);
+  cooked.c_oflag = OPOST | ONLCR;
+  ::tcsetattr(terminal.far.get(), TCSANOW, &cooked);
   const auto logger = ioloop::diagnostics::make_logger("test", terminal.far.get());
   logger->set_pattern("%v");
   const std::string line(2999, 'x');
   for (int i = 0; i < 1000; ++i) {
     logger->info(line);
   }
-  expect_to_read(terminal.near, line + '\n' + line + '\n');
+  expect_to_read(terminal.near, line + "\r\n" + line + "\r\n");
 }
 
 TEST(PatientWrite, GivesUpOnAPipeThatHasNoRoomAfterAll) {
