@@ -4,6 +4,8 @@ ioloop_add_tests(diagnostics_test
   blocking_calls_test.cpp
   call_number_test.cpp
   coexistence_test.cpp
+  finished_call_test.cpp
+  glibc_stubs.cpp
   history_test.cpp
   json_test.cpp
   metrics_test.cpp
@@ -15,8 +17,7 @@ ioloop_add_tests(diagnostics_test
   stall_log_test.cpp
   stress_test.cpp
   symbols_test.cpp
-  task_report_test.cpp
-  ${PROJECT_SOURCE_DIR}/diagnostics/tools/watch/patient_write.cpp)
+  task_report_test.cpp)
 target_include_directories(diagnostics_test PRIVATE ${PROJECT_SOURCE_DIR}/diagnostics/src)
 target_link_libraries(diagnostics_test PRIVATE ioloop_json)
 

@@ -26,6 +26,7 @@ lacks 'ioloop-watch:' log
 "$watch" -- "$subject" sleeps-in-a-handler
 "$watch" -- "$subject" waits-for-a-signal
 "$watch" -- "$subject" cancels
+"$watch" -- "$subject" asks-for-its-stack-in-a-child
 
 eventually shows "$guilty" -- "$subject" has-no-libraries
 eventually shows "$guilty" -- "$subject" lacks-restart-syscall
@@ -42,7 +43,7 @@ LD_BIND_NOW=1 eventually shows "$guilty" -- "$subject" runs-small-fibres
 LD_BIND_NOW=1 eventually shows "$guilty" -- "$subject" has-alternate-stacks
 LD_BIND_NOW=1 eventually shows "$guilty" --threshold 1ms -- "$subject" leaves-handlers
 
-eventually shows 'guilty line: watch_subject.cpp' -- "$subject" stalls-in-a-wrapper
+eventually shows 'guilty line: watch_subject_signals.cpp' -- "$subject" stalls-in-a-wrapper
 
 # One thread's stall is printed, and the others' are its repeats.
 eventually shows 'IOLoop stalled' -- "$subject" threads

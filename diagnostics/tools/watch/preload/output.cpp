@@ -19,7 +19,7 @@
 #include <ioloop/diagnostics/signal_block.hpp>
 
 #include "patient_write.hpp"
-#include "preload/inheritance.hpp"
+#include "preload/inherited_settings.hpp"
 #include "report/json.hpp"
 
 namespace ioloop::watch {
@@ -31,7 +31,7 @@ class LogWriter {
 
   void write(std::string_view message) {
     const std::scoped_lock lock(mutex_);
-    if ((dropped_ > 0 && !own_up()) || !send(message, write_patience)) {
+    if ((dropped_ > 0 && !own_up()) || !send(message, {})) {
       ++dropped_;
     }
   }
@@ -41,18 +41,18 @@ class LogWriter {
   bool own_up() {
     const std::string text = fmt::format("process {} dropped {} message{} while the log was stuck",
                                          ::getpid(), dropped_, dropped_ == 1 ? "" : "s");
-    const std::string line = inheritance()->settings.json
+    const std::string line = inherited_settings()->json
                                  ? diagnostics::message_to_json("error", text)
                                  : "ioloop-watch: " + text;
-    if (!send((in_mid_line_ ? "\n" : "") + line + '\n', {})) {
+    if (!send((in_mid_line_ ? "\n" : "") + line + '\n', {.patience = {}})) {
       return false;
     }
     dropped_ = 0;
     return true;
   }
 
-  bool send(std::string_view text, std::chrono::milliseconds patience) {
-    const std::size_t size = write_whole(fd_, text, patience);
+  bool send(std::string_view text, diagnostics::WriteManners manners) {
+    const std::size_t size = diagnostics::write_whole(fd_, text, manners);
     if (size > 0) {
       in_mid_line_ = text[size - 1] != '\n';
     }
@@ -75,7 +75,7 @@ class DescriptorSink final : public spdlog::sinks::base_sink<std::mutex> {
  private:
   void sink_it_(const spdlog::details::log_msg& message) override {
     // Nor through spdlog's patterns, which take the lock of the time zone.
-    const Settings& settings = inheritance()->settings;
+    const Settings& settings = *inherited_settings();
     std::string opening;
     if (!settings.json) {
       opening = fmt::format(
@@ -91,7 +91,7 @@ class DescriptorSink final : public spdlog::sinks::base_sink<std::mutex> {
 
 // Under that number a daemon may have a database, and a child a pipe whose contents are parsed.
 int standard_error() noexcept {
-  return FileId::of(STDERR_FILENO) == inheritance()->settings.standard_error ? STDERR_FILENO : -1;
+  return FileId::of(STDERR_FILENO) == inherited_settings()->standard_error ? STDERR_FILENO : -1;
 }
 
 mode_t type_of(int fd) noexcept {
@@ -107,8 +107,9 @@ int reopen(const SharedFile& file, int errors) {
   const int fd = ::open(file.path.c_str(), O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
   if (fd < 0) {
     const char* reason = ::strerrordesc_np(errno);
-    write_whole(errors, fmt::format("ioloop-watch: process {} cannot write to {}: {}\n", ::getpid(),
-                                    file.path, reason));
+    diagnostics::write_whole(
+        errors, fmt::format("ioloop-watch: process {} cannot write to {}: {}\n", ::getpid(),
+                            file.path, reason));
   }
   return fd;
 }
@@ -116,7 +117,7 @@ int reopen(const SharedFile& file, int errors) {
 }  // namespace
 
 Output Output::open_in_private_table() {
-  const Settings& settings = inheritance()->settings;
+  const Settings& settings = *inherited_settings();
   // First, so that the program cannot replace a descriptor that has been looked at.
   diagnostics::use_own_descriptor_table({settings.log.fd, settings.folded.fd, STDERR_FILENO});
   const int errors = standard_error();
@@ -147,7 +148,7 @@ void Output::follow_program(pid_t thread) {
   const bool is_open = ::stat((table + '2').c_str(), &status) == 0;
   // Without /proc there is no telling.
   const bool let_go =
-      is_open ? FileId{status.st_dev, status.st_ino} != inheritance()->settings.standard_error
+      is_open ? FileId{status.st_dev, status.st_ino} != inherited_settings()->standard_error
               : errno == ENOENT && ::stat(table.c_str(), &status) == 0;
   if (let_go) {
     // The number stays taken, by something that cannot be written to.
@@ -172,7 +173,7 @@ void complain(std::string_view text, std::string_view reason) noexcept try {
   const std::string line = fmt::format("ioloop-watch: {} {}{}\n", thread_name(), text, reason);
   const diagnostics::SignalBlock no_sigpipe;
   errno = 0;
-  write_whole(standard_error(), line);
+  diagnostics::write_whole(standard_error(), line);
   if (errno == EPIPE) {
     sigset_t raised;
     ::sigemptyset(&raised);
