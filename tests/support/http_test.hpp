@@ -43,6 +43,23 @@ inline std::string post_chunks(const std::string& path, const std::string& chunk
   return head("POST " + path, "Transfer-Encoding: chunked\r\n") + chunks;
 }
 
+/// Sends "abc", with the Content-Length that the query gives, if any.
+inline Task reply_in_pieces(Request& request, Response& response) {
+  if (const auto length = request.query("length")) {
+    response.header("Content-Length", *length);
+  }
+  co_await response.write("ab");
+  co_await response.write("");
+  response.send("c");
+}
+
+inline Task reply_for_ever(Request& /*request*/, Response& response) {
+  const std::string piece(1 << 16, 'x');
+  while (true) {
+    co_await response.write(piece);
+  }
+}
+
 /// A client that needs no loop, and so outlives one and has no timers.
 struct HTTPClient {
   void move_bytes() {

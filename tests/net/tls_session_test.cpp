@@ -1,0 +1,187 @@
+// After the handshake: records, the protocol's own messages, and endings.
+
+#include <sys/socket.h>
+
+#include "support/tls_test.hpp"
+
+namespace tls_session_test {
+namespace {
+
+using namespace std::chrono_literals;
+using ioloop::net::Certificate;
+using ioloop::net::Error;
+using ioloop::net::TLSContext;
+using test::fails_with;
+using test::ok;
+using test::PlainOpenSSL;
+using test::Task;
+using test::throws_saying;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+using Side = PlainOpenSSL::Side;
+
+using TLSSession = test::TLSTest;
+
+TEST_F(TLSSession, EitherSideCanFinishFirstAndStillRead) {
+  for (const auto& [first, second] : {std::pair(&client, &server), std::pair(&server, &client)}) {
+    establish();
+    first->send("request");
+    first->shutdown();
+    EXPECT_EQ(run(second->read_until_close()), "request");
+    const std::string reply(300'000, 'r');
+    second->send(reply);
+    second->close();
+    EXPECT_EQ(run(first->read_until_close()), reply);
+  }
+}
+
+TEST_F(TLSSession, AnEndWithoutCloseNotifyIsTruncation) {
+  const PlainOpenSSL peer = plain_client(TLS1_3_VERSION);
+  client.send(peer.seal("whole"));
+  client.send(peer.seal("cut short").substr(0, 12));
+  client.shutdown();
+  EXPECT_THAT([&] { run(server.read_until_close()); }, fails_with(Error::truncated));
+  EXPECT_EQ(run(server.read_some(100)), "whole");
+  EXPECT_THAT([&] { run(server.read_some(100)); }, fails_with(Error::truncated));
+}
+
+TEST_F(TLSSession, AResetIsNotCalledTruncation) {
+  establish();
+  expect_both_ways();
+  client.abort();
+  EXPECT_THAT([&] { run(server.read_some(1)); }, fails_with(asio::error::connection_reset));
+}
+
+TEST_F(TLSSession, AClientMayWriteAndLeaveBeforeTheServersLastFlight) {
+  connect(test::make_socket_pair());
+  PlainOpenSSL peer(client, Side::client, TLS1_3_VERSION);
+  begin(server, authority.server_context());
+  run(peer.handshake());
+  client.send(peer.seal("note"));
+  client.send(peer.close_notify());
+  client.close();
+  EXPECT_EQ(finish(), ok);
+  EXPECT_EQ(run(server.read_until_close()), "note");
+}
+
+TEST_F(TLSSession, KeyUpdatesPassUnnoticed) {
+  PlainOpenSSL peer = plain_client(TLS1_3_VERSION);
+  for (int i = 0; i < 3; ++i) {
+    SSL_key_update(peer.ssl(), SSL_KEY_UPDATE_REQUESTED);
+    client.send(peer.seal("ping"));
+    EXPECT_EQ(run(server.read_bytes(4)), "ping");
+    server.send("pong");
+    EXPECT_EQ(run(peer.read()), "pong");
+  }
+}
+
+TEST_F(TLSSession, RenegotiationIsRefused) {
+  PlainOpenSSL peer = plain_client(TLS1_2_VERSION);
+  server.read_some(1, [](std::error_code, const std::string&) {});
+  SSL_renegotiate(peer.ssl());
+  EXPECT_THAT([&] { run(peer.handshake()); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("no renegotiation")));
+}
+
+TEST_F(TLSSession, APeerCannotPileUpRepliesThatItNeverReads) {
+  connect(test::make_socket_pair());
+  const int least = 1;
+  ::setsockopt(client.native_handle(), SOL_SOCKET, SO_SNDBUF, &least, sizeof least);
+  PlainOpenSSL peer(server, Side::server, TLS1_2_VERSION, authority.issue());
+  begin(client, authority.client_context(), "localhost");
+  run(peer.handshake());
+  ASSERT_EQ(finish(), ok);
+  for (int i = 0; i < 10'000; ++i) {
+    SSL_renegotiate(peer.ssl());
+    SSL_do_handshake(peer.ssl());
+  }
+  server.send(peer.take_output());
+  EXPECT_THAT([&] { run(client.read_some(1)); }, throws_saying("does not read the replies"));
+}
+
+class TLSVersions : public test::TLSTest, public testing::WithParamInterface<int> {};
+
+INSTANTIATE_TEST_SUITE_P(, TLSVersions, testing::Values(TLS1_2_VERSION, TLS1_3_VERSION),
+                         [](const auto& test) {
+                           return test.param == TLS1_2_VERSION ? "TLS12" : "TLS13";
+                         });
+
+TEST_P(TLSVersions, WritingGoesOnAfterThePeersCloseNotify) {
+  PlainOpenSSL peer = plain_client(GetParam());
+  EXPECT_EQ(server.tls()->version, SSL_get_version(peer.ssl()));
+  client.send(peer.seal("request"));
+  client.send(peer.close_notify());
+  EXPECT_EQ(run(server.read_until_close()), "request");
+  server.send("reply");
+  server.close();
+  EXPECT_EQ(run(peer.read()), "reply");
+  EXPECT_EQ(run(peer.read()), "");
+}
+
+TEST_P(TLSVersions, ReadingGoesOnAfterOurCloseNotify) {
+  PlainOpenSSL peer = plain_client(GetParam());
+  server.shutdown();
+  EXPECT_EQ(run(peer.read()), "");
+  client.send(peer.seal("late"));
+  client.send(peer.close_notify());
+  EXPECT_EQ(run(server.read_until_close()), "late");
+}
+
+TEST_P(TLSVersions, RecordsMayComeAByteAtATime) {
+  const PlainOpenSSL peer = plain_client(GetParam());
+  std::string bytes = peer.seal("one ");
+  bytes += peer.seal("two");
+  bytes += peer.close_notify();
+  loop.spawn_callback([&]() -> Task {
+    for (const char& byte : bytes) {
+      co_await client.write(std::string_view(&byte, 1));
+      co_await ioloop::sleep(100us);
+    }
+  });
+  EXPECT_EQ(run(server.read_until_close()), "one two");
+}
+
+TEST_P(TLSVersions, AnAlteredRecordFailsAfterTheGoodOnes) {
+  PlainOpenSSL peer = plain_client(GetParam());
+  std::string bytes = peer.seal("good");
+  bytes += peer.seal("altered");
+  bytes.back() ^= 1;
+  client.send(bytes);
+  EXPECT_EQ(run(server.read_some(100)), "good");
+  EXPECT_THAT([&] { run(server.read_some(100)); }, throws_saying("bad record mac"));
+  EXPECT_THAT([&] { run(peer.read()); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("alert bad record mac")));
+}
+
+TEST_P(TLSVersions, AResumedSessionKeepsItsClientCertificateUntilAReload) {
+  const TLSContext context =
+      TLSContext::server({.certificates = {authority.issue("other.test"), authority.issue()},
+                          .client_authorities = authority.certificate()});
+  const Certificate alice = authority.issue("alice");
+  std::unique_ptr<SSL_SESSION, decltype(&SSL_SESSION_free)> session(nullptr, SSL_SESSION_free);
+  const auto resumes = [&] {
+    connect();
+    PlainOpenSSL peer(client, Side::client, GetParam(), alice);
+    SSL_set_session(peer.ssl(), session.get());
+    std::string name = "localhost";
+    SSL_set_tlsext_host_name(peer.ssl(), name.data());
+    begin(server, context);
+    run(peer.handshake());
+    EXPECT_EQ(finish(), ok);
+    EXPECT_EQ(server.tls()->peer_subject, "CN=alice");
+    EXPECT_EQ(server.tls()->server_name, "localhost");
+    server.shutdown();
+    EXPECT_EQ(run(peer.read()), "");
+    client.send(peer.close_notify());
+    session.reset(SSL_get1_session(peer.ssl()));
+    return SSL_session_reused(peer.ssl()) == 1;
+  };
+  EXPECT_FALSE(resumes());
+  EXPECT_TRUE(resumes());
+  EXPECT_TRUE(resumes());
+  context.reload();
+  EXPECT_FALSE(resumes());
+}
+
+}  // namespace
+}  // namespace tls_session_test
