@@ -152,12 +152,10 @@ class AddressRace {
   }
 
   [[nodiscard]] static std::error_code outcome_of(const Attempt& attempt) {
-    int error = 0;
-    socklen_t size = sizeof error;
+    const int error = socket_option(attempt.socket.get(), SO_ERROR);
     Endpoint local;
     auto local_size = static_cast<socklen_t>(local.capacity());
-    if (::getsockopt(attempt.socket.get(), SOL_SOCKET, SO_ERROR, &error, &size) != 0 ||
-        ::getsockname(attempt.socket.get(), local.data(), &local_size) != 0) {
+    if (error < 0 || ::getsockname(attempt.socket.get(), local.data(), &local_size) != 0) {
       return system_code(errno);
     }
     // With nobody listening on a local port, the kernel may choose that very port as the source,

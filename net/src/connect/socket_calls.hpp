@@ -19,6 +19,8 @@
 #include <ioloop/diagnostics/file_descriptor.hpp>
 #include <ioloop/net/error.hpp>
 
+#include "stream/descriptors.hpp"
+
 namespace ioloop::net::detail {
 
 using Endpoint = asio::ip::tcp::endpoint;
@@ -29,8 +31,7 @@ using Endpoint = asio::ip::tcp::endpoint;
 }
 
 [[nodiscard]] inline bool turn_on(const FileDescriptor& socket, int level, int option) noexcept {
-  const int on = 1;
-  return ::setsockopt(socket.get(), level, option, &on, sizeof on) == 0;
+  return set_option(socket.get(), level, option, 1);
 }
 
 template <class Address>
@@ -74,8 +75,9 @@ class UnixAddress {
  public:
   static constexpr std::size_t longest_path = sizeof(sockaddr_un::sun_path) - 1;
 
-  [[nodiscard]] std::error_code assign(std::string_view path) noexcept {
-    const bool abstract = path.starts_with('\0');
+  /// `mark` may stand for that NUL.
+  [[nodiscard]] std::error_code assign(std::string_view path, char mark = '\0') noexcept {
+    const bool abstract = path.starts_with(mark);
     if (path.empty() || (!abstract && path.find('\0') != std::string_view::npos)) {
       return system_code(EINVAL);
     }
@@ -86,6 +88,9 @@ class UnixAddress {
     }
     address_ = {.sun_family = AF_UNIX, .sun_path = {}};
     path.copy(address_.sun_path, path.size());
+    if (abstract) {
+      address_.sun_path[0] = '\0';
+    }
     size_ = offsetof(sockaddr_un, sun_path) + length;
     return {};
   }

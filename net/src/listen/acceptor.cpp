@@ -30,12 +30,6 @@ constexpr Duration retry_period = 100ms;
 constexpr std::array passing_errors{ECONNABORTED, EINTR,  EPROTO,       ENETDOWN,   ENOPROTOOPT,
                                     EHOSTDOWN,    ENONET, EHOSTUNREACH, EOPNOTSUPP, ENETUNREACH};
 
-bool is_listening(int socket) {
-  int listening = 0;
-  socklen_t size = sizeof listening;
-  return ::getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listening, &size) == 0 && listening != 0;
-}
-
 // An accept that finds nothing still builds a socket and destroys it, at ten times the cost.
 bool has_connection(int listener) {
   pollfd query{.fd = listener, .events = POLLIN, .revents = 0};
@@ -50,7 +44,7 @@ Acceptor::Acceptor(std::shared_ptr<Streams> streams, Function<void()> on_waiting
 
 void Acceptor::add(FileDescriptor socket) {
   const std::optional<Wire::Kind> kind = socket_kind(socket.get());
-  if (!kind || !is_listening(socket.get())) {
+  if (!kind || socket_option(socket.get(), SO_ACCEPTCONN) <= 0) {
     throw std::invalid_argument("descriptor " + std::to_string(socket.get()) +
                                 " is not a listening socket");
   }

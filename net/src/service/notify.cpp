@@ -1,40 +1,31 @@
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
-#include <cstddef>
 #include <cstdlib>
 
 #include <ioloop/diagnostics/file_descriptor.hpp>
 #include <ioloop/net/error.hpp>
 #include <ioloop/net/service.hpp>
 
+#include "connect/socket_calls.hpp"
+
 namespace ioloop::net {
 namespace {
 
 using detail::system_code;
 
-std::error_code connect_to(int socket, std::string_view name) noexcept {
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+std::error_code connect_to_manager(int socket, std::string_view name) noexcept {
   if (name.front() != '/' && name.front() != '@') {
     return system_code(EAFNOSUPPORT);
   }
-  if (name.size() > sizeof address.sun_path) {
-    return system_code(ENAMETOOLONG);
+  detail::UnixAddress address;
+  if (const std::error_code error = address.assign(name, '@')) {
+    return error;
   }
-  name.copy(address.sun_path, name.size());
-  if (name.front() == '@') {
-    address.sun_path[0] = '\0';
-  }
-  // Every byte within the length is part of an abstract name, so it must be exact.
-  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + name.size());
-  if (::connect(socket, reinterpret_cast<const sockaddr*>(&address), size) != 0) {
-    return system_code(errno);
-  }
-  return {};
+  return detail::connect_to(socket, address) ? std::error_code() : system_code(errno);
 }
 
 std::error_code send_within(int socket, std::string_view text, Duration patience) noexcept {
@@ -62,12 +53,12 @@ std::error_code notify_service_manager(std::string_view state, Duration patience
   if (name == nullptr || *name == '\0') {
     return {};
   }
-  const FileDescriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const FileDescriptor socket = detail::open_socket(AF_UNIX, SOCK_DGRAM);
   if (!socket) {
     return system_code(errno);
   }
   // Only on a connected socket does poll tell of room in the peer's queue.
-  if (const std::error_code error = connect_to(socket.get(), name)) {
+  if (const std::error_code error = connect_to_manager(socket.get(), name)) {
     return error;
   }
   return send_within(socket.get(), state, patience);

@@ -21,31 +21,32 @@ int prepare_descriptor(int fd, const char* what) {
   return flags & O_ACCMODE;
 }
 
+int socket_option(int socket, int name) noexcept {
+  int value = 0;
+  socklen_t size = sizeof value;
+  return ::getsockopt(socket, SOL_SOCKET, name, &value, &size) == 0 ? value : -1;
+}
+
+bool set_option(int socket, int level, int name, int value) noexcept {
+  return ::setsockopt(socket, level, name, &value, sizeof value) == 0;
+}
+
 std::optional<Wire::Kind> socket_kind(int fd) {
-  const auto option = [fd](int name) {
-    int value = -1;
-    socklen_t size = sizeof value;
-    ::getsockopt(fd, SOL_SOCKET, name, &value, &size);
-    return value;
-  };
-  const int type = option(SO_TYPE);
+  const int type = socket_option(fd, SO_TYPE);
   if (type < 0) {
     return std::nullopt;
   }
   if (type != SOCK_STREAM) {
     throw std::invalid_argument("descriptor " + std::to_string(fd) + " is not a stream socket");
   }
-  return option(SO_PROTOCOL) == IPPROTO_TCP ? Wire::Kind::tcp : Wire::Kind::unix_socket;
+  return socket_option(fd, SO_PROTOCOL) == IPPROTO_TCP ? Wire::Kind::tcp : Wire::Kind::unix_socket;
 }
 
 void set_tcp_options(int socket) noexcept {
-  const auto set = [socket](int level, int name, int value) {
-    ::setsockopt(socket, level, name, &value, sizeof value);
-  };
-  set(IPPROTO_TCP, TCP_NODELAY, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, 120);
-  set(IPPROTO_TCP, TCP_KEEPINTVL, 20);
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 120);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 20);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 void reset_on_close(int socket) noexcept {

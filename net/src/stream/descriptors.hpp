@@ -11,6 +11,12 @@ namespace ioloop::net::detail {
 /// Throws std::system_error if it is not open, with `what` and its number in the message.
 int prepare_descriptor(int fd, const char* what = "descriptor");
 
+/// One of SOL_SOCKET's that is an int. Negative, with errno set, if it cannot be read.
+[[nodiscard]] int socket_option(int socket, int name) noexcept;
+
+/// False, with errno set, on failure.
+bool set_option(int socket, int level, int name, int value) noexcept;
+
 /// Empty if `fd` is no socket. Throws std::invalid_argument for a socket that is not a stream.
 [[nodiscard]] std::optional<Wire::Kind> socket_kind(int fd);
 

@@ -218,10 +218,8 @@ std::size_t Wire::undelivered() const noexcept {
 
 std::error_code Wire::take_fault() noexcept {
   fault_ = false;
-  int error = 0;
-  socklen_t size = sizeof error;
-  ::getsockopt(fd(), SOL_SOCKET, SO_ERROR, &error, &size);
-  return error != 0 ? system_code(error) : std::error_code();
+  const int error = socket_option(fd(), SO_ERROR);
+  return error > 0 ? system_code(error) : std::error_code();
 }
 
 }  // namespace ioloop::net::detail

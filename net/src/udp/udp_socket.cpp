@@ -1,4 +1,3 @@
-
 #include <cerrno>
 #include <stdexcept>
 #include <string>
@@ -14,12 +13,8 @@
 namespace ioloop::net {
 namespace {
 
+using detail::socket_option;
 using detail::system_code;
-
-bool set_v6_only(const FileDescriptor& socket, bool only) {
-  const int value = only ? 1 : 0;
-  return ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &value, sizeof value) == 0;
-}
 
 // Given SO_REUSEPORT, the kernel counts a port that is already shared as free. So a socket that
 // wants a free one gets the option only afterwards. SO_REUSEADDR would let anyone share the port.
@@ -41,7 +36,9 @@ FileDescriptor bind_udp(std::uint16_t port, std::string_view host, const UDPOpti
   for (const asio::ip::address& address : addresses) {
     local = {address, port};
     FileDescriptor socket = detail::open_socket(local.protocol().family(), SOCK_DGRAM);
-    if (socket && (address.is_v4() || set_v6_only(socket, !host.empty())) &&
+    if (socket &&
+        (address.is_v4() ||
+         detail::set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, host.empty() ? 0 : 1)) &&
         bind_port(socket, local, options.reuse_port)) {
       return socket;
     }
@@ -53,17 +50,11 @@ FileDescriptor bind_udp(std::uint16_t port, std::string_view host, const UDPOpti
   throw std::system_error(error, "cannot bind UDP to " + detail::name_of(local));
 }
 
-/// Negative if `fd` is not a socket.
-int option_of(const FileDescriptor& fd, int option) {
-  int value = 0;
-  socklen_t size = sizeof value;
-  return ::getsockopt(fd.get(), SOL_SOCKET, option, &value, &size) == 0 ? value : -1;
-}
-
 FileDescriptor adopt(FileDescriptor socket) {
-  const int family = option_of(socket, SO_DOMAIN);
-  if ((family != AF_INET && family != AF_INET6) || option_of(socket, SO_TYPE) != SOCK_DGRAM ||
-      option_of(socket, SO_PROTOCOL) != IPPROTO_UDP) {
+  const int family = socket_option(socket.get(), SO_DOMAIN);
+  if ((family != AF_INET && family != AF_INET6) ||
+      socket_option(socket.get(), SO_TYPE) != SOCK_DGRAM ||
+      socket_option(socket.get(), SO_PROTOCOL) != IPPROTO_UDP) {
     throw std::invalid_argument("UDPSocket: descriptor " + std::to_string(socket.get()) +
                                 " is not a UDP socket");
   }

@@ -8,12 +8,14 @@
 
 #include <ioloop/net/websocket_handler.hpp>
 
+#include "http/text.hpp"
 #include "websocket/engine.hpp"
 #include "websocket/origin.hpp"
 
 namespace ioloop::net {
 namespace {
 
+using detail::same_ignoring_case;
 using Headers = std::vector<Header>;
 
 void check_options(const WebSocketOptions& options) {
@@ -30,17 +32,10 @@ void check_options(const WebSocketOptions& options) {
   }
 }
 
-/// `name` is in lower case.
-bool is_named(const Header& header, std::string_view name) {
-  return std::ranges::equal(header.name, name, {}, [](char letter) {
-    return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  });
-}
-
 std::optional<std::string_view> only(const Headers& headers, std::string_view name) {
   std::optional<std::string_view> value;
   for (const Header& header : headers) {
-    if (is_named(header, name) && std::exchange(value, header.value)) {
+    if (same_ignoring_case(header.name, name) && std::exchange(value, header.value)) {
       throw HTTPError(400, "More than one " + std::string(name) + " header");
     }
   }
@@ -69,7 +64,8 @@ std::string answer_to(std::string_view key) {
 bool offers(const Headers& headers, std::string_view subprotocol) {
   constexpr std::string_view separators = ", \t";
   for (const Header& header : headers) {
-    std::string_view rest = is_named(header, "sec-websocket-protocol") ? header.value : "";
+    std::string_view rest =
+        same_ignoring_case(header.name, "sec-websocket-protocol") ? header.value : "";
     while (!rest.empty()) {
       const std::string_view token = rest.substr(0, rest.find_first_of(separators));
       if (!token.empty() && token == subprotocol) {
