@@ -78,6 +78,38 @@ TEST_F(Server, ServesAUnixSocket) {
   EXPECT_EQ(read_until_close(client), "process " + std::to_string(::getpid()));
 }
 
+/// Listeners of kinds that a service manager may pass on, and `bind_sockets` does not make.
+class ForeignListener : public Server {
+ protected:
+  /// A plain IPv4 client is to be served as on any other.
+  void expect_plain_service(const char* address, int protocol) {
+    const asio::ip::tcp::endpoint local(asio::ip::make_address(address), 0);
+    ioloop::FileDescriptor listener(::socket(local.protocol().family(), SOCK_STREAM, protocol));
+    if (!listener ||
+        ::bind(listener.get(), local.data(), static_cast<socklen_t>(local.size())) != 0) {
+      GTEST_SKIP() << "this system has no such socket";
+    }
+    ASSERT_EQ(::listen(listener.get(), 1), 0);
+    IOStream client = connect(ioloop::net::local_port(listener.get()));
+    TCPServer server(loop, [](IOStream stream) {
+      EXPECT_EQ(stream.peer_address().to_string(), "127.0.0.1");
+      stream.send(stream.peer_name() + "\n" + test::pattern(1 << 20));
+    });
+    server.add_socket(std::move(listener));
+    EXPECT_EQ(read_until(client, "\n"), ioloop::net::local_name(client.native_handle()) + "\n");
+    EXPECT_TRUE(read_until_close(client) == test::pattern(1 << 20));
+  }
+};
+
+TEST_F(ForeignListener, ForBothFamiliesGivesAnIPv4PeerAsSuch) {
+  expect_plain_service("::ffff:127.0.0.1", IPPROTO_TCP);
+}
+
+// A peer with no address would pass for one on a Unix socket, which `trusted_proxies` may list.
+TEST_F(ForeignListener, ForMultipathTCPKnowsItsPeer) {
+  expect_plain_service("127.0.0.1", IPPROTO_MPTCP);
+}
+
 TEST_F(Server, RefusesWhatIsNotAListener) {
   TCPServer server(loop, echo_lines);
   EXPECT_THROW(server.add_socket(test::make_tcp_pair().near), std::invalid_argument);

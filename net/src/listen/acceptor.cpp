@@ -106,14 +106,13 @@ std::optional<Acceptor::Accepted> Acceptor::accept() {
     FileDescriptor socket(::accept4(next->socket.get(), reinterpret_cast<sockaddr*>(&address),
                                     &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (socket) {
-      const bool tcp = next->kind == Wire::Kind::tcp;
-      if (tcp && !next->passes_options_on) {
+      if (next->kind == Wire::Kind::tcp && !next->passes_options_on) {
         set_tcp_options(socket.get());
       }
       next->ready = has_connection(next->socket.get());
       next->passes_options_on = next->passes_options_on || !next->ready;
       listeners_.splice(listeners_.end(), listeners_, next);  // So that they take turns.
-      const Peer peer = tcp ? peer_of(address) : unix_peer(socket.get());
+      const Peer peer = identify_peer(socket.get(), address);
       return Accepted{std::move(socket), next->kind, peer};
     }
     // If more is waiting, the next poll says so.

@@ -39,7 +39,9 @@ std::optional<Wire::Kind> socket_kind(int fd) {
   if (type != SOCK_STREAM) {
     throw std::invalid_argument("descriptor " + std::to_string(fd) + " is not a stream socket");
   }
-  return socket_option(fd, SO_PROTOCOL) == IPPROTO_TCP ? Wire::Kind::tcp : Wire::Kind::unix_socket;
+  const int protocol = socket_option(fd, SO_PROTOCOL);
+  return protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP ? Wire::Kind::tcp
+                                                              : Wire::Kind::other_socket;
 }
 
 void set_tcp_options(int socket) noexcept {
@@ -54,7 +56,10 @@ void reset_on_close(int socket) noexcept {
   ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &none, sizeof none);
 }
 
-Peer unix_peer(int socket) noexcept {
+Peer identify_peer(int socket, const sockaddr_storage& address) noexcept {
+  if (const Peer remote = peer_of(address); remote.kind != Peer::Kind::none) {
+    return remote;
+  }
   ucred peer{};
   socklen_t size = sizeof peer;
   if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid == 0) {

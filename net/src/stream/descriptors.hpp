@@ -26,7 +26,7 @@ void set_tcp_options(int socket) noexcept;
 /// Has `close` send a reset, and drop what is unsent.
 void reset_on_close(int socket) noexcept;
 
-/// The process at the other end of a Unix socket.
-[[nodiscard]] Peer unix_peer(int socket) noexcept;
+/// The other end of `socket`: its `address` if that is an IP one, and else its process, if known.
+[[nodiscard]] Peer identify_peer(int socket, const sockaddr_storage& address) noexcept;
 
 }  // namespace ioloop::net::detail

@@ -24,17 +24,14 @@ IOStream open_pipes(std::shared_ptr<detail::Group> group, FileDescriptor input,
 
 IOStream open_socket(std::shared_ptr<detail::Group> group, Connection::Kind kind, FileDescriptor fd,
                      std::source_location where) {
-  Peer peer;
   if (kind == Connection::Kind::tcp) {
     detail::set_tcp_options(fd.get());
-    sockaddr_storage address{};
-    socklen_t size = sizeof address;
-    // This fails after a reset, which is for the first read to report.
-    ::getpeername(fd.get(), reinterpret_cast<sockaddr*>(&address), &size);
-    peer = detail::peer_of(address);
-  } else {
-    peer = detail::unix_peer(fd.get());
   }
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  // This fails after a reset, which is for the first read to report.
+  ::getpeername(fd.get(), reinterpret_cast<sockaddr*>(&address), &size);
+  const Peer peer = detail::identify_peer(fd.get(), address);
   return Connection::open(std::move(group), kind, peer, where, std::move(fd));
 }
 

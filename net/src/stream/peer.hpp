@@ -15,7 +15,8 @@ namespace ioloop::net::detail {
 
 using diagnostics::Peer;
 
-/// None unless `address` is an IP one.
+/// None unless `address` is an IP one. A socket for both families gives an IPv4 address in its
+/// mapped form, which this undoes.
 inline Peer peer_of(const sockaddr_storage& address) noexcept {
   if (address.ss_family == AF_INET) {
     sockaddr_in v4{};
@@ -25,8 +26,11 @@ inline Peer peer_of(const sockaddr_storage& address) noexcept {
   if (address.ss_family == AF_INET6) {
     sockaddr_in6 v6{};
     std::memcpy(&v6, &address, sizeof v6);
-    return {Peer::Kind::ipv6, ntohs(v6.sin6_port),
-            std::bit_cast<decltype(Peer::words)>(v6.sin6_addr)};
+    const auto words = std::bit_cast<decltype(Peer::words)>(v6.sin6_addr);
+    if (IN6_IS_ADDR_V4MAPPED(&v6.sin6_addr)) {
+      return {Peer::Kind::ipv4, ntohs(v6.sin6_port), {words[3]}};
+    }
+    return {Peer::Kind::ipv6, ntohs(v6.sin6_port), words};
   }
   return {};
 }

@@ -25,7 +25,7 @@ struct Transfer {
 /// registered once, so that neither pausing nor resuming takes a system call.
 class Wire : private ioloop::detail::Watcher {
  public:
-  enum class Kind : std::uint8_t { tcp, unix_socket, pipes };
+  enum class Kind : std::uint8_t { tcp, other_socket, pipes };
 
   using Watcher::fd;
   using Watcher::where;
