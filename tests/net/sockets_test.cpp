@@ -152,6 +152,22 @@ TEST_F(UnixSockets, GetTheirModeWhateverTheUmask) {
   EXPECT_EQ(::umask(before), 077U);
 }
 
+TEST_F(UnixSockets, GetTheirModeWithNoProcFolder) {
+  constexpr int no_chroot = 77;
+  const int status = test::run_in_child([&] {
+    if (::chroot(folder.c_str()) != 0 || ::chdir("/") != 0) {
+      ::_exit(no_chroot);
+    }
+    ::umask(077);
+    EXPECT_TRUE(bind_unix_socket("/socket", {.mode = 0666}));
+  });
+  if (status == no_chroot) {
+    GTEST_SKIP() << "chroot is not allowed";
+  }
+  ASSERT_EQ(status, 0);
+  EXPECT_EQ(mode(), 0666);
+}
+
 TEST_F(UnixSockets, ReplaceNoOtherKindOfFile) {
   std::ofstream(path()) << "precious";
   EXPECT_THAT([&] { return bind_unix_socket(path()); },

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -77,6 +78,12 @@ void remove_old_socket(const std::string& path) {
   }
 }
 
+// The C library needs /proc to refuse a link that has taken the socket's place.
+bool set_mode(const std::string& path, mode_t mode) {
+  const int flags = ::access("/proc/self/fd", F_OK) == 0 ? AT_SYMLINK_NOFOLLOW : 0;
+  return ::fchmodat(AT_FDCWD, path.c_str(), mode, flags) == 0;
+}
+
 // Linux makes the file with the socket's own mode, less the umask. So it begins no more open than
 // `mode`, without a change to the umask, which all threads share.
 bool bind_to_file(const FileDescriptor& socket, const detail::UnixAddress& address,
@@ -84,8 +91,7 @@ bool bind_to_file(const FileDescriptor& socket, const detail::UnixAddress& addre
   struct stat status{};
   return ::fchmod(socket.get(), mode) == 0 && detail::bind_to(socket, address) &&
          ::lstat(path.c_str(), &status) == 0 &&
-         ((status.st_mode & ALLPERMS) == mode ||
-          ::fchmodat(AT_FDCWD, path.c_str(), mode, AT_SYMLINK_NOFOLLOW) == 0);
+         ((status.st_mode & ALLPERMS) == mode || set_mode(path, mode));
 }
 
 /// Clears a variable, and gives the number that it held, or else zero.
