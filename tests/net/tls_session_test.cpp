@@ -99,6 +99,81 @@ TEST_F(TLSSession, APeerCannotPileUpRepliesThatItNeverReads) {
   EXPECT_THAT([&] { run(client.read_some(1)); }, throws_saying("does not read the replies"));
 }
 
+/// `client` has read the first record of a ticket that takes several.
+class TLSLongTicket : public test::TLSTest {
+ protected:
+  void begin_ticket(const ioloop::net::StreamOptions& options = {}) {
+    connect(test::make_socket_pair(), options);
+    begin(client, authority.client_context(), "localhost");
+    run(peer.handshake());
+    ASSERT_EQ(finish(), ok);
+
+    const std::string before = peer.seal("before");
+    const std::string filling(2000, 'x');
+    SSL_SESSION_set1_ticket_appdata(SSL_get_session(peer.ssl()), filling.data(), filling.size());
+    SSL_set_max_send_fragment(peer.ssl(), 512);
+    SSL_new_session_ticket(peer.ssl());
+    SSL_do_handshake(peer.ssl());
+    rest = peer.take_output();
+    ASSERT_GT(rest.size(), filling.size());
+    run(server.write(before + rest.substr(0, 600)));
+    rest.erase(0, 600);
+    ASSERT_EQ(run(client.read_bytes(6)), "before");
+  }
+
+  void finish_ticket() {
+    for (const char& byte : rest) {
+      run(server.write(std::string_view(&byte, 1)));
+    }
+  }
+
+  PlainOpenSSL peer{server, Side::server, TLS1_3_VERSION, authority.issue()};
+  std::string rest;
+};
+
+TEST_F(TLSLongTicket, HoldsAWriteBackUntilItIsWhole) {
+  begin_ticket();
+  client.send("meanwhile");
+  finish_ticket();
+  EXPECT_EQ(run(peer.read()), "meanwhile");
+  server.send(peer.seal("after"));
+  EXPECT_EQ(run(client.read_bytes(5)), "after");
+}
+
+TEST_F(TLSLongTicket, CostsACloseNeitherItsOutputNorItsNotice) {
+  begin_ticket();
+  client.send("last");
+  client.close();
+  finish_ticket();
+  EXPECT_EQ(run(peer.read()), "last");
+  EXPECT_EQ(run(peer.read()), "");
+}
+
+TEST_F(TLSLongTicket, CostsAShutdownNoNotice) {
+  begin_ticket();
+  client.shutdown();
+  finish_ticket();
+  EXPECT_EQ(run(peer.read()), "");
+}
+
+TEST_F(TLSLongTicket, ThatIsCutShortFailsBothDirections) {
+  begin_ticket();
+  server.shutdown();
+  EXPECT_THAT([&] { run(client.write("meanwhile")); }, fails_with(Error::truncated));
+  EXPECT_THAT([&] { run(client.read_some(1)); }, fails_with(Error::truncated));
+}
+
+TEST_F(TLSLongTicket, ThatNeverEndsCannotPutOffAWrite) {
+  begin_ticket({.write_timeout = 20ms});
+  EXPECT_THAT([&] { run(client.write("meanwhile")); }, fails_with(Error::write_stalled));
+}
+
+TEST_F(TLSLongTicket, ThatNeverEndsCannotPutOffAClose) {
+  begin_ticket({.close_timeout = 20ms});
+  client.close();
+  EXPECT_THAT([&] { run(client.wait_closed()); }, fails_with(Error::write_stalled));
+}
+
 class TLSVersions : public test::TLSTest, public testing::WithParamInterface<int> {};
 
 INSTANTIATE_TEST_SUITE_P(, TLSVersions, testing::Values(TLS1_2_VERSION, TLS1_3_VERSION),

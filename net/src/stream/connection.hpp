@@ -216,6 +216,11 @@ class Connection final : public Wire, public Link<Connection> {
   void note_level() noexcept;
   void fail_output(std::error_code why) noexcept;
 
+  /// Whether output must wait for the peer to go on with a handshake, or with a later message.
+  [[nodiscard]] bool tls_awaits_peer() const noexcept {
+    return tls_ && (handshaking_ || (tls_->in_message() && !finished_));
+  }
+  void advance_tls();
   void shake_hands();
   void fail_tls(std::error_code why) noexcept;
 

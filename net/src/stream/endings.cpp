@@ -70,7 +70,7 @@ bool Connection::advance_ending() {
     }
     return finished_;
   }
-  if (shutting_ && !shut_ && !output_failed_ && output_.empty()) {
+  if (shutting_ && !shut_ && !output_failed_ && output_.empty() && !tls_awaits_peer()) {
     shut_output();
   }
   if (resets_at_end_ && shut_ && !output_failed_) {

@@ -31,6 +31,14 @@ std::error_code Connection::start_tls(const TLSContext& context, const std::stri
   return {};
 }
 
+void Connection::advance_tls() {
+  if (handshaking_) {
+    shake_hands();
+  } else if (const std::error_code error = tls_->finish_message()) {
+    end_input(error);
+  }
+}
+
 void Connection::shake_hands() {
   if (const std::error_code error = tls_->handshake()) {
     fail_tls(error == asio::error::eof ? Error::truncated : error);

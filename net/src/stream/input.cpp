@@ -69,7 +69,7 @@ bool Connection::ends_if_nothing_comes() const noexcept {
 
 // For when no wait is due, so that a reader which is still there wants more.
 bool Connection::should_receive() noexcept {
-  if (handshaking_) [[unlikely]] {
+  if (tls_awaits_peer()) [[unlikely]] {
     return tls_->can_read();
   }
   if (closed_) [[unlikely]] {
@@ -88,8 +88,8 @@ bool Connection::should_receive() noexcept {
 
 void Connection::receive() noexcept {
   try {
-    if (handshaking_) [[unlikely]] {
-      shake_hands();
+    if (tls_awaits_peer()) [[unlikely]] {
+      advance_tls();
     } else if (closed_) [[unlikely]] {
       discard_input();
     } else if (const Transfer got = read_into_buffer(); got.error) {

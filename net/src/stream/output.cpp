@@ -60,7 +60,7 @@ void Connection::enqueue(std::string_view data, bool now) {
   now = now || total >= std::min(gather_limit, options().write_high_watermark) ||
         (data.size() >= least_direct_write && output_.empty());
   try {
-    if (now && total > 0 && can_write() && !handshaking_) {
+    if (now && total > 0 && can_write() && !tls_awaits_peer()) {
       if (tls_ && !output_.empty()) {
         append_output(std::exchange(data, {}));  // So that they share records.
       }
@@ -111,7 +111,7 @@ bool Connection::push_output() noexcept {
   try {
     bool changed = false;
     if (has_output() && can_write() && !output_failed_) {
-      if (!output_.empty() && !handshaking_) {
+      if (!output_.empty() && !tls_awaits_peer()) {
         static_cast<void>(transmit({}));
         changed = true;
       } else if (tls_->has_output()) {

@@ -52,7 +52,9 @@ void Connection::on_patrol() {
   const TimePoint now = loop().time();
   // The kernel announces room only in large steps, so a slow reader shows only in its queue.
   const std::size_t in_kernel = undelivered();
-  const bool owed = has_output() || (closed_ && kind() == Kind::tcp && in_kernel > 0);
+  const bool owes_close_notify = !shut_ && !handshaking_ && tls_awaits_peer();
+  const bool owed =
+      has_output() || (closed_ && (owes_close_notify || (kind() == Kind::tcp && in_kernel > 0)));
   if (const std::uint64_t progress = sent_ - in_kernel; !owed || progress != state.progress) {
     state.progress = progress;
     state.last_progress = now;

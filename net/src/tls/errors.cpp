@@ -22,7 +22,7 @@ class FaultCategory final : public std::error_category {
       case TLSFault::unread_replies:
         return "the peer keeps sending TLS requests and does not read the replies";
       case TLSFault::unfinished_message:
-        return "cannot write while the peer has left a TLS handshake message unfinished";
+        return "cannot write, as the input has ended inside a TLS handshake message";
       case TLSFault::anonymous_peer:
         return "the peer chose an anonymous cipher, and so has no certificate to verify";
       case TLSFault::unexplained:

@@ -111,12 +111,29 @@ Transfer TLSSession::read(std::span<char> buffer) {
       done.error = decrypt(buffer, done.bytes);
     }
   }
-  ciphertext_.release_input();
-  release_buffers();
+  end_reading(done.error);
   if (!done.error && ciphertext_.output_size() > output_before) [[unlikely]] {
     done.error = send_replies(ciphertext_.output_size() - output_before);
   }
   return done;
+}
+
+std::error_code TLSSession::finish_message() {
+  std::error_code error = has_input() ? std::error_code() : ciphertext_.receive();
+  if (!error && has_input()) {
+    forget_errors();
+    if (const int result = SSL_do_handshake(ssl_.get()); result != 1) {
+      error = outcome(result);
+    }
+  }
+  end_reading(error);
+  return error;
+}
+
+void TLSSession::end_reading(std::error_code error) noexcept {
+  in_message_ = !error && may_notify_ && SSL_in_init(ssl_.get()) == 1;
+  ciphertext_.release_input();
+  release_buffers();
 }
 
 std::error_code TLSSession::decrypt(std::span<char> buffer, std::size_t& filled) {
@@ -161,24 +178,12 @@ Transfer TLSSession::write(std::string_view data) {
 
 std::error_code TLSSession::encrypt(std::string_view data) {
   forget_errors();
-  for (bool received = false;; received = true) {
-    if (SSL_write_ex(ssl_.get(), data.data(), data.size(), &uncounted_) == 1) {
-      return {};
-    }
-    uncounted_ = 0;
-    if (const std::error_code error = outcome(0)) {
-      return error;
-    }
-    // OpenSSL will not write between two records of one message, such as a very long ticket.
-    if (received) {
-      return make_error_code(TLSFault::unfinished_message);
-    }
-    const std::error_code error = ciphertext_.receive();
-    ciphertext_.release_input();
-    if (error) {
-      return error;
-    }
+  if (SSL_write_ex(ssl_.get(), data.data(), data.size(), &uncounted_) == 1) {
+    return {};
   }
+  uncounted_ = 0;
+  const std::error_code error = outcome(0);
+  return error ? error : make_error_code(TLSFault::unfinished_message);
 }
 
 void TLSSession::notify_close() {

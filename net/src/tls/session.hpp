@@ -48,6 +48,12 @@ class TLSSession {
   /// The error is `asio::error::eof` for close_notify, and `Error::truncated` for an end without.
   [[nodiscard]] Transfer read(std::span<char> buffer);
 
+  /// Whether `read` has stopped between two records of one message, such as a long ticket. OpenSSL
+  /// then writes nothing, so `write` and `notify_close` must wait for `finish_message`.
+  [[nodiscard]] bool in_message() const noexcept { return in_message_; }
+  /// Goes on with that message, reading the wire at most once. No error does not mean done.
+  [[nodiscard]] std::error_code finish_message();
+
   /// Encrypts and sends from the start of `data`, and gives the number of its bytes whose
   /// ciphertext the kernel now has whole. More may have been encrypted, so the next call's `data`
   /// must go on from there. It returns short only when the wire is full or has failed.
@@ -77,6 +83,7 @@ class TLSSession {
   [[nodiscard]] std::error_code encrypt(std::string_view data);
   [[nodiscard]] std::error_code send_replies(std::size_t size);
   [[nodiscard]] std::error_code outcome(int result);
+  void end_reading(std::error_code error) noexcept;
   void release_buffers() noexcept;
 
   std::shared_ptr<const TLSConfiguration> configuration_;
@@ -90,6 +97,7 @@ class TLSSession {
   bool primed_ = false;
   bool established_ = false;
   bool may_notify_ = false;
+  bool in_message_ = false;
 };
 
 }  // namespace ioloop::net::detail
