@@ -75,6 +75,25 @@ TEST_F(TLSSession, KeyUpdatesPassUnnoticed) {
   }
 }
 
+TEST_F(TLSSession, AFloodOfKeyUpdatesLetsOtherWorkRun) {
+  const PlainOpenSSL peer = plain_client(TLS1_3_VERSION);
+  for (int i = 0; i < 1000; ++i) {
+    SSL_key_update(peer.ssl(), SSL_KEY_UPDATE_REQUESTED);
+    SSL_do_handshake(peer.ssl());
+  }
+  run(client.write(peer.seal("after")));
+  std::string text;
+  server.read_bytes(5, [&](std::error_code error, const std::string& got) {
+    text = error ? error.message() : got;
+  });
+  int turns = 0;
+  for (; text.empty(); ++turns) {
+    test::run_callback(loop, [] {});
+  }
+  EXPECT_EQ(text, "after");
+  EXPECT_GT(turns, 20);
+}
+
 TEST_F(TLSSession, RenegotiationIsRefused) {
   PlainOpenSSL peer = plain_client(TLS1_2_VERSION);
   server.read_some(1, [](std::error_code, const std::string&) {});

@@ -199,6 +199,7 @@ class Connection final : public Wire, public Link<Connection> {
   void return_buffers() noexcept;
 
   [[nodiscard]] bool ends_if_nothing_comes() const noexcept;
+  [[nodiscard]] bool can_receive() const noexcept { return tls_ ? tls_->can_read() : can_read(); }
   [[nodiscard]] bool should_receive() noexcept;
   void receive() noexcept;
   [[nodiscard]] Transfer read_into_buffer();

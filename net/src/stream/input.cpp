@@ -83,7 +83,7 @@ bool Connection::should_receive() noexcept {
   if (ends_if_nothing_comes()) [[unlikely]] {
     expect_input();
   }
-  return tls_ ? tls_->can_read() : can_read();
+  return can_receive();
 }
 
 void Connection::receive() noexcept {
@@ -94,7 +94,7 @@ void Connection::receive() noexcept {
       discard_input();
     } else if (const Transfer got = read_into_buffer(); got.error) {
       end_input(got.error);
-    } else if (got.bytes == 0 && ends_if_nothing_comes() && !can_read()) {
+    } else if (got.bytes == 0 && ends_if_nothing_comes() && !can_receive()) {
       input_ended_ = ended_cleanly_ = tell_end_ = true;
     }
   } catch (const std::bad_alloc&) {

@@ -40,6 +40,8 @@ Owned<SSL_CTX> make_context(const SSL_METHOD* side) {
   }
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+  // A read returns after each key update or ticket, so that a flood of them cannot hold the loop.
+  SSL_CTX_clear_mode(context, SSL_MODE_AUTO_RETRY);
   // A client that resumes brings its own state, in a ticket.
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   // An authority that is listed is trusted, even if it is not a root.

@@ -105,7 +105,7 @@ Transfer TLSSession::read(std::span<char> buffer) {
   if (has_input()) {
     done.error = decrypt(buffer, done.bytes);
   }
-  if (!done.error && done.bytes < buffer.size()) {
+  if (!done.error && done.bytes < buffer.size() && !has_input()) {
     done.error = ciphertext_.receive();
     if (!done.error && has_input()) {
       done.error = decrypt(buffer, done.bytes);
@@ -203,7 +203,8 @@ std::error_code TLSSession::flush() {
   return error;
 }
 
-/// For a call that has not succeeded. No error means that it has used up the input.
+/// For a call that has not succeeded. No error means that it has used up the input, or has dealt
+/// with one of the protocol's own messages.
 std::error_code TLSSession::outcome(int result) {
   const int kind = SSL_get_error(ssl_.get(), result);
   if (kind == SSL_ERROR_WANT_READ) {
