@@ -6,6 +6,7 @@ import fcntl
 import mmap
 import os
 import resource
+import select
 import signal
 import socket
 import ssl
@@ -131,16 +132,16 @@ class FaultTest(unittest.TestCase):
         ports = self.child.stdout.readline().split()[1:]
         self.addresses = {
             service: ("127.0.0.1", int(port))
-            for service, port in zip(("bytes", "lines", "relay"), ports, strict=True)
+            for service, port in zip(("bytes", "lines", "relay", "flood"), ports, strict=True)
         }
         self.hear_address()
         if "--workers" not in flags:
             self.server.comes_to_rest()
             self.idle_sockets = self.server.sockets()
 
-    def start_for_a_cap(self, **options):
+    def start_for_a_cap(self, *flags, **options):
         """A noisy machine's stalls would have the watchdog fill the memory with symbols."""
-        self.start("--unwatched", **options)
+        self.start("--unwatched", *flags, **options)
 
     def hear_address(self):
         name = self.child.stdout.readline().decode().split()[-1]
@@ -186,6 +187,16 @@ class FaultTest(unittest.TestCase):
             with peer:
                 peer.follow(steps)
         self.idle_sockets = usual
+
+    def jam(self, peer, piece):
+        """Sends until the server, which is asleep, takes no more."""
+        for _ in range(256 * MIB // len(piece)):
+            if not select.select([], [peer.socket], [], 0.02)[1]:
+                self.server.comes_to_rest()
+                if not select.select([], [peer.socket], [], 0)[1]:
+                    return
+            peer.send(piece)
+        self.fail("the server never pushed back")
 
     def lets_go(self):
         """Waits for the server to close every connection."""

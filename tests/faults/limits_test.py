@@ -1,23 +1,33 @@
 """limits_test.py BIN_FOLDER: the default limits, against a peer that would go on for ever."""
 
+import contextlib
+import re
+import resource
 import struct
 import unittest
 from pathlib import Path
 
 from harness import MIB, SANITIZED, FaultTest, eventually
-from peer import CHUNKED, FIRST_PART, LAST_CHUNK, LAST_PART, MIDDLE_PART
+from key_updates import UpdatingPeer
+from peer import CHUNKED, FIRST_PART, LAST_CHUNK, LAST_PART, MIDDLE_PART, PING
 from peer import Lost, chunk, frame, request, upgrade
 
+CPU_SECONDS = 20
+PROTOCOL_ERROR = struct.pack("!H", 1002)
 TOO_BIG = struct.pack("!H", 1009)
 HEAD = b"GET / HTTP/1.1\r\nHost: test\r\n"
 CHUNKS = request("/echo", b"", CHUNKED)
 
 
 class Limits(FaultTest):
+    def start_capped(self, memory, *flags, **options):
+        self.start_for_a_cap(*flags, **options)
+        self.server.cap_memory(memory)
+        self.server.limit(resource.RLIMIT_CPU, CPU_SECONDS)
+
     def refuses(self, limit, opening, piece, answer, service="http", steps=()):
         """The peer sends three times the limit, to a server that has room for little more."""
-        self.start_for_a_cap()
-        self.server.cap_memory(4 * MIB + 5 * limit // 2)
+        self.start_capped(4 * MIB + 5 * limit // 2)
         with self.connect(service) as peer:
             peer.follow(steps)
             batch = piece * ((64 << 10) // max(len(piece), 1))
@@ -57,15 +67,97 @@ class Limits(FaultTest):
         parts = frame(b"", FIRST_PART), frame(bytes(1000), MIDDLE_PART)
         self.refuses(10 * MIB, *parts, TOO_BIG, steps=[upgrade("/ws")])
 
+    def test_ping(self):
+        self.refuses(125, frame(b"", PING, 1 << 60), b"x", PROTOCOL_ERROR, steps=[upgrade("/ws")])
+
+    def cuts_off(self, limit, data, reason, service="http", steps=()):
+        """The peer never reads, and `data` would have the server hold more than the limit."""
+        self.start_capped(4 * MIB + 5 * limit // 2)
+        with self.connect(service) as peer:
+            peer.follow(steps)
+            with contextlib.suppress(Lost):
+                peer.send(data)
+            eventually(lambda: reason in self.log(), reason)
+        self.recovers()
+
     def test_send_queue(self):
-        self.refuses(16 * MIB, frame(bytes(1000)), b"", b"", steps=[upgrade("/ws/flood")])
+        steps = [upgrade("/ws/flood")]
+        self.cuts_off(16 * MIB, frame(bytes(1000)), "send queue is full", steps=steps)
 
     def test_read_buffer(self):
-        self.refuses(100 * MIB, b"", b"x", b"", service="lines")
+        self.cuts_off(100 * MIB, bytes(101 * MIB), "the input is longer", service="lines")
+
+    def test_write_buffer(self):
+        self.cuts_off(100 * MIB, bytes(1000), "output would be longer", service="flood")
+
+    def pushes_back(self, piece, steps=()):
+        self.start_capped(4 * MIB, "--short", "message")
+        peer = self.connect()
+        peer.follow(steps)
+        self.jam(peer, piece * ((64 << 10) // len(piece)))
+        self.converse("body")
+        peer.reset()
+
+    def test_receive_queue(self):
+        self.pushes_back(frame(b""), [upgrade("/ws/deaf")])
+        self.recovers()
+
+    def test_input_while_a_handler_runs(self):
+        self.pushes_back(request("/wait"))
+        self.recovers()
+
+    def test_handlers_that_go_on_after_their_replies(self):
+        self.pushes_back(request("/linger"))
+        self.assertNotIn("[error]", self.log())
+
+    def turns_a_crowd_away(self, limit, service, step):
+        held = [self.connect(service) for _ in range(limit)]
+        for peer in held:
+            peer.follow([step])
+        for _ in range(300):
+            with self.assertRaises(Lost), self.connect(service) as extra:
+                extra.follow([step])
+        for peer in held:
+            with peer:
+                peer.follow([step])
+
+    def test_connections(self):
+        self.start_capped(4 * MIB, "--max-connections", "20")
+        self.turns_a_crowd_away(20, "bytes", (b"hello", b"hello"))
+        eventually(lambda: "the limit of 20 is reached" in self.log())
+        self.recovers()
+
+    def test_connections_that_are_closing_count(self):
+        self.start_capped(40 * MIB, "--max-connections", "1")
+        size = 15 * MIB
+        with self.connect() as closing:
+            headers = f"Content-Length: {size}\r\nConnection: close\r\n"
+            closing.send(request("/echo", bytes(size), headers))
+            closing.receive(1)
+            self.assertRaises(Lost, self.converse, "body")
+        self.lets_go()
+        self.converse("body")
+
+    def test_debug_server_connections(self):
+        self.start_capped(4 * MIB, "--debug-port", "0")
+        eventually(lambda: "The debug page" in self.log())
+        port = re.search(r"http://127.0.0.1:(\d+)", self.log())[1]
+        self.addresses["debug"] = ("127.0.0.1", int(port))
+        self.turns_a_crowd_away(32, "debug", (request("/none"), b"Not Found\n"))
+        self.recovers()
+
+    def test_a_tls_peer_that_updates_its_keys_and_never_reads(self):
+        self.start_capped(4 * MIB, tls=True)
+        peer = self.connect("bytes", handshake=False)
+        updating = UpdatingPeer(peer)
+        updating.send(b"x", updates=5000)
+        self.jam(updating, bytes(16_000))
+        self.converse("bytes")
+        peer.reset()
+        self.recovers()
 
     def test_lengths_that_are_only_announced_take_no_memory(self):
-        self.start_for_a_cap()
-        self.server.cap_memory(8 * MIB)
+        self.start_capped(8 * MIB)
         peers = [self.connect() for _ in range(200)]
         for peer in peers[:100]:
             peer.send(request("/echo", b"x", f"Content-Length: {16 * MIB}\r\n"))

@@ -64,16 +64,6 @@ class Peers(FaultTest):
                 peer.reset()
         self.recovers()
 
-    def jam(self, peer, piece):
-        """Sends until the server, which is asleep, takes no more."""
-        for _ in range(256 * MIB // len(piece)):
-            if not select.select([], [peer.socket], [], 0.02)[1]:
-                self.server.comes_to_rest()
-                if not select.select([], [peer.socket], [], 0)[1]:
-                    return
-            peer.send(piece)
-        self.fail("the server never pushed back")
-
     def jammed_peers(self):
         """One of each kind that asks for more than it reads."""
         text = noise(60_000)

@@ -32,11 +32,35 @@ void echo_bytes(net::IOStream accepted) {
   });
 }
 
+// A peer cannot tell a limit from a lack of memory, so the tests look for this.
+void tell_of_limit(std::string_view reason) { std::cerr << "limit: " << reason << '\n'; }
+
 Task echo_lines(net::IOStream stream) {
-  while (true) {
-    const std::string line = co_await stream.read_until("\n");
-    co_await stream.write(line);
+  try {
+    while (true) {
+      const std::string line = co_await stream.read_until("\n");
+      co_await stream.write(line);
+    }
+  } catch (const std::system_error& error) {
+    if (error.code() == net::Error::read_limit) {
+      tell_of_limit(error.code().message());
+    }
+    throw;
   }
+}
+
+// It sends what it is sent, over and over, and never waits.
+void flood_bytes(net::IOStream accepted) {
+  serve(std::move(accepted), [](net::IOStream& stream) {
+    try {
+      while (!stream.closed()) {
+        stream.send(stream.peek());
+      }
+    } catch (const std::system_error& error) {
+      tell_of_limit(error.code().message());
+      stream.abort();
+    }
+  });
 }
 
 Task relay_to(std::uint16_t port, net::IOStream client) {
@@ -66,6 +90,11 @@ Task reply_after_timer(net::Request& request, net::Response& response) {
   response.send("fired");
 }
 
+Task go_on_after_reply(net::Request& request, net::Response& response) {
+  response.send();
+  co_await ioloop::sleep(request.loop(), 1h);
+}
+
 Task await_disconnect(net::Request& /*request*/, net::Response& response) {
   co_await response.write("waiting");
   co_await response.wait_disconnected();
@@ -80,11 +109,12 @@ Task echo_messages(net::WebSocket socket) {
 Task never_receive(net::WebSocket socket) { co_await socket.wait_closed(); }
 
 // Whatever it is sent, it sends a message as large, and never waits.
-Task flood(net::WebSocket socket) {
+Task flood_messages(net::WebSocket socket) {
   const std::optional<net::WebSocketMessage> message = co_await socket.receive();
   while (message && socket.is_open()) {
     socket.send(message->data, message->type);
   }
+  tell_of_limit(socket.close_status().reason);
 }
 
 void stall(Controls& controls, bool asleep) {
@@ -101,6 +131,7 @@ net::Router routes(Controls& controls, const net::WebSocketOptions& options, con
   router.post("/pieces", echo_pieces, {.stream_body = true});
   router.get("/endless", reply_for_ever);
   router.get("/timer", reply_after_timer);
+  router.get("/linger", go_on_after_reply);
   router.get("/wait", await_disconnect);
   const auto get_text = [&](std::string_view path,
                             const std::function<std::string(net::Request&)>& text) {
@@ -132,7 +163,7 @@ net::Router routes(Controls& controls, const net::WebSocketOptions& options, con
   };
   get_socket("/ws/task", echo_messages);
   get_socket("/ws/deaf", never_receive);
-  get_socket("/ws/flood", flood);
+  get_socket("/ws/flood", flood_messages);
   return router;
 }
 
@@ -154,9 +185,11 @@ int main(int argc, char** argv) {
   ServerProgram program("A server for tests to mistreat.", 0, {.tls = true, .workers = true});
   std::string control_file;
   std::vector<std::string> shortened;
+  std::string max_connections;
   bool unwatched = false;
   program.flag("--unwatched", unwatched, "Turn the watchdog off");
   program.option("--controls", control_file, "A file of the words in failing_calls.hpp", true);
+  program.option("--max-connections", max_connections, "For each service");
   program.option("--short", shortened, "A timeout that is to be 200 ms");
 
   return program.main(argc, argv, [&](ioloop::IOLoop& loop) {
@@ -164,6 +197,9 @@ int main(int argc, char** argv) {
       loop.set_blocking_log_threshold(0ms);
     }
     net::HTTPOptions options{.server = {.tls = program.tls()}};
+    if (!max_connections.empty()) {
+      options.server.max_connections = std::stoul(max_connections);
+    }
     net::WebSocketOptions websocket;
     for (const std::string& name : shortened) {
       shorten(name, options, websocket);
@@ -175,13 +211,14 @@ int main(int argc, char** argv) {
 
     net::TCPServer bytes(loop, echo_bytes, options.server);
     net::TCPServer lines(loop, echo_lines, options.server);
+    net::TCPServer flood(loop, flood_bytes, options.server);
     net::TCPServer upstream(loop, echo_bytes);
     const auto pass_on = [port = upstream.listen(0)](net::IOStream client) {
       return relay_to(port, std::move(client));
     };
     net::TCPServer relay(loop, pass_on, options.server);
     std::cout << "ports " << bytes.listen(0) << ' ' << lines.listen(0) << ' ' << relay.listen(0)
-              << '\n'
+              << ' ' << flood.listen(0) << '\n'
               << std::flush;
     net::HTTPServer http(loop, routes(obey_controls(control_file), websocket, signals), options);
     program.run(loop, http);
