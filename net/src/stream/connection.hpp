@@ -199,6 +199,7 @@ class Connection final : public Wire, public Link<Connection> {
   void return_buffers() noexcept;
 
   [[nodiscard]] bool ends_if_nothing_comes() const noexcept;
+  [[nodiscard]] bool can_receive() const noexcept { return tls_ ? tls_->can_read() : can_read(); }
   [[nodiscard]] bool should_receive() noexcept;
   void receive() noexcept;
   [[nodiscard]] Transfer read_into_buffer();
@@ -216,6 +217,11 @@ class Connection final : public Wire, public Link<Connection> {
   void note_level() noexcept;
   void fail_output(std::error_code why) noexcept;
 
+  /// Whether output must wait for the peer to go on with a handshake, or with a later message.
+  [[nodiscard]] bool tls_awaits_peer() const noexcept {
+    return tls_ && (handshaking_ || (tls_->in_message() && !finished_));
+  }
+  void advance_tls();
   void shake_hands();
   void fail_tls(std::error_code why) noexcept;
 

@@ -69,7 +69,7 @@ bool Connection::ends_if_nothing_comes() const noexcept {
 
 // For when no wait is due, so that a reader which is still there wants more.
 bool Connection::should_receive() noexcept {
-  if (handshaking_) [[unlikely]] {
+  if (tls_awaits_peer()) [[unlikely]] {
     return tls_->can_read();
   }
   if (closed_) [[unlikely]] {
@@ -83,18 +83,18 @@ bool Connection::should_receive() noexcept {
   if (ends_if_nothing_comes()) [[unlikely]] {
     expect_input();
   }
-  return tls_ ? tls_->can_read() : can_read();
+  return can_receive();
 }
 
 void Connection::receive() noexcept {
   try {
-    if (handshaking_) [[unlikely]] {
-      shake_hands();
+    if (tls_awaits_peer()) [[unlikely]] {
+      advance_tls();
     } else if (closed_) [[unlikely]] {
       discard_input();
     } else if (const Transfer got = read_into_buffer(); got.error) {
       end_input(got.error);
-    } else if (got.bytes == 0 && ends_if_nothing_comes() && !can_read()) {
+    } else if (got.bytes == 0 && ends_if_nothing_comes() && !can_receive()) {
       input_ended_ = ended_cleanly_ = tell_end_ = true;
     }
   } catch (const std::bad_alloc&) {
