@@ -14,7 +14,7 @@ groups:
         labels:
           severity: page
         annotations:
-          summary: The debug server does not answer. The process is gone, or out of descriptors.
+          summary: The debug server does not answer. The process is gone, stopped or unreachable.
       - alert: IOLoopStalling
         expr: rate(ioloop_stall_seconds_total[5m]) > 0.01
         for: 5m
