@@ -1,10 +1,7 @@
 #include "tasks/jobs.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -18,20 +15,6 @@
 #include "reactor.hpp"
 
 namespace ioloop::detail {
-namespace {
-
-// If a thread causes one of these while it is blocked, the kernel kills the process, and the
-// program's handler never runs.
-void unblock_faults() {
-  sigset_t faults;
-  ::sigemptyset(&faults);
-  for (const int signo : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) {
-    ::sigaddset(&faults, signo);
-  }
-  ::pthread_sigmask(SIG_UNBLOCK, &faults, nullptr);
-}
-
-}  // namespace
 
 // What the other threads may touch. A pool of the user's can outlive the loop.
 struct Jobs::Bridge {
@@ -49,7 +32,7 @@ class Jobs::Pool {
     try {
       while (threads_.size() < size) {
         threads_.emplace_back([this] {
-          unblock_faults();
+          diagnostics::unblock_faults();
           pool_.attach();
         });
       }

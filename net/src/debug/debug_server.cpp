@@ -120,6 +120,7 @@ class DebugServer::Thread {
   // All that has a descriptor is made and destroyed here, where its number means something.
   void run(const std::vector<int>& sources) try {
     ::pthread_setname_np(::pthread_self(), "ioloop-debug");
+    diagnostics::unblock_faults();
     std::vector<FileDescriptor> listeners = copy_to_own_table(sources);
     const FileDescriptor stop = std::move(listeners.back());
     listeners.pop_back();
