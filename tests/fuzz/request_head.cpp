@@ -10,6 +10,7 @@
 namespace fuzz {
 namespace {
 
+using ioloop::net::detail::method_named;
 using ioloop::net::detail::RequestParser;
 
 constexpr RequestParser::Limits head_limits{.target = 40, .head = 200, .headers = 6};
@@ -18,7 +19,7 @@ struct Head {
   int refusal = 0;
   // The rest is for one that is accepted.
   std::size_t size = 0;
-  std::string method{};
+  llhttp_method method{};
   std::string target{};
   std::vector<std::pair<std::string, std::string>> fields{};
   std::optional<std::uint64_t> body_size{};
@@ -36,7 +37,7 @@ Head parse_head(RequestParser& parser, Arrivals input) {
   if (!parser.has_head() || parser.refusal() != 0) {
     return {parser.refusal()};
   }
-  Head head{0, all - input.left(), llhttp_method_name(parser.method())};
+  Head head{0, all - input.left(), parser.method()};
   parser.keep_head();
   input = {"", 1};
   head.target = parser.target();
@@ -84,7 +85,7 @@ void check_against_lines(std::string_view text, const Head& head) {
   require(text.ends_with('\n') && lines.size() == head.fields.size() + 3 &&
               lines[lines.size() - 2].empty(),
           "a head is a line, one for each field, and an empty one");
-  require(lines[0].starts_with(head.method + " ") &&
+  require(method_named(lines[0].substr(0, lines[0].find(' '))) == head.method &&
               (lines[0].ends_with(" HTTP/1.1") || lines[0].ends_with(" HTTP/1.0")) &&
               std::ranges::all_of(lines[0], is_value_character),
           "the first line has the method and a version");

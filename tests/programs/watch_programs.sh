@@ -46,7 +46,8 @@ LD_BIND_NOW=1 eventually shows "$guilty" --threshold 1ms -- "$subject" leaves-ha
 eventually shows 'guilty line: watch_subject_signals.cpp' -- "$subject" stalls-in-a-wrapper
 
 # One thread's stall is printed, and the others' are its repeats.
-eventually shows 'IOLoop stalled' -- "$subject" threads
+shows_repeats() { shows "$guilty" -- "$subject" threads && grep -q 'IOLoop stalled' log; }
+eventually shows_repeats
 same "$(grep -cE "$guilty" log)" 1
 expect '/[0-9]+\]: IOLoop blocked' log
 
