@@ -1,5 +1,7 @@
 // What a handler is told of a request.
 
+#include "http/proxies.hpp"
+#include "stream/descriptors.hpp"
 #include "support/http_test.hpp"
 
 namespace http_request_test {
@@ -93,6 +95,22 @@ TEST_F(HTTPRequest, BelievesOnlyTrustedProxies) {
   HTTPClient& stranger = connect_directly(
       head("GET /who", "X-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Proto: https\r\n"));
   await_text(stranger, "\r\n\r\n0.0.0.0");
+}
+
+TEST_F(HTTPRequest, BelievesAProxyOnAUnixSocketButNotOneOfAnotherFamily) {
+  options.trusted_proxies = {"unix"};
+  router.get("/who", [](Request& request, Response& response) {
+    response.send(request.client_address().to_string());
+  });
+  const std::string request = head("GET /who", "X-Forwarded-For: 192.0.2.1\r\n");
+  await_text(connect_directly(request), "\r\n\r\n192.0.2.1");
+  EXPECT_EQ(ask(request), "200 127.0.0.1|");
+
+  namespace detail = ioloop::net::detail;
+  sockaddr_storage guest{};
+  guest.ss_family = AF_VSOCK;
+  EXPECT_FALSE(
+      detail::TrustedProxies(options.trusted_proxies).include(detail::identify_peer(-1, guest)));
 }
 
 }  // namespace

@@ -67,7 +67,7 @@ TrustedProxies::TrustedProxies(const std::vector<std::string>& names) {
 
 bool TrustedProxies::include(const Peer& peer) const {
   const bool has_address = peer.kind == Peer::Kind::ipv4 || peer.kind == Peer::Kind::ipv6;
-  return has_address ? include(address_of(peer)) : unix_sockets_;
+  return has_address ? include(address_of(peer)) : unix_sockets_ && peer.kind != Peer::Kind::none;
 }
 
 bool TrustedProxies::include(const address& ip) const {

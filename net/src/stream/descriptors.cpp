@@ -57,8 +57,8 @@ void reset_on_close(int socket) noexcept {
 }
 
 Peer identify_peer(int socket, const sockaddr_storage& address) noexcept {
-  if (const Peer remote = peer_of(address); remote.kind != Peer::Kind::none) {
-    return remote;
+  if (address.ss_family != AF_UNIX) {
+    return peer_of(address);
   }
   ucred peer{};
   socklen_t size = sizeof peer;

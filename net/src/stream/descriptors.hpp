@@ -26,7 +26,8 @@ void set_tcp_options(int socket) noexcept;
 /// Has `close` send a reset, and drop what is unsent.
 void reset_on_close(int socket) noexcept;
 
-/// The other end of `socket`: its `address` if that is an IP one, and else its process, if known.
+/// The other end of `socket`: by its `address` if that is an IP one, and on a Unix socket by its
+/// process or else the descriptor. In any other family it is none.
 [[nodiscard]] Peer identify_peer(int socket, const sockaddr_storage& address) noexcept;
 
 }  // namespace ioloop::net::detail
