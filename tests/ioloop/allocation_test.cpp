@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <functional>
 #include <new>
 #include <optional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include <ioloop/multi.hpp>
@@ -25,7 +27,8 @@ extern "C" void* real_new(std::size_t size) asm("__real__Znwm");
 extern "C" void* failing_new(std::size_t size) asm("__wrap__Znwm");
 
 void* failing_new(std::size_t size) {
-  if (fails_in > 0 && --fails_in == 0) {
+  const int left = std::exchange(fails_in, std::max(fails_in - 1, 0));
+  if (left == 1) {
     throw std::bad_alloc();
   }
   return real_new(size);
