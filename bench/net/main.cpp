@@ -58,10 +58,6 @@ bool print_table(const Section& section, const Schedule& schedule) {
 }
 
 int run(const Options& options) {
-  if (options.help) {
-    std::cout << usage;
-    return 0;
-  }
   const std::vector<Section> sections = selected_sections(options);
   if (options.list) {
     for (const Section& section : sections) {
@@ -82,14 +78,13 @@ int run(const Options& options) {
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) {
-  try {
-    return bench::run(bench::parse_options({argv + 1, argv + argc}));
-  } catch (const std::invalid_argument& mistake) {
-    std::cerr << "net_bench: " << mistake.what() << '\n' << bench::usage;
-    return 2;
-  } catch (const std::exception& error) {
-    std::cerr << "net_bench: " << error.what() << '\n';
-    return 1;
-  }
+int main(int argc, char** argv) try {
+  const auto options = bench::parse_options(argc, argv);
+  return options ? bench::run(*options) : 0;
+} catch (const std::invalid_argument& mistake) {
+  std::cerr << "net_bench: " << mistake.what() << "; see --help\n";
+  return 2;
+} catch (const std::exception& error) {
+  std::cerr << "net_bench: " << error.what() << '\n';
+  return 1;
 }

@@ -3,23 +3,11 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <charconv>
 #include <stdexcept>
 
+#include <CLI/CLI.hpp>
+
 namespace bench {
-namespace {
-
-double value_of(std::string_view option) {
-  const std::string_view text = option.substr(option.find('=') + 1);
-  double value = 0;
-  const bool whole = std::from_chars(text.begin(), text.end(), value).ptr == text.end();
-  if (whole && value > 0 && value <= 3600) {
-    return value;
-  }
-  throw std::invalid_argument(std::string(option) + " needs a number above 0, up to 3600");
-}
-
-}  // namespace
 
 // The mark lets a filter tell "pipeline of 1" from "pipeline of 16".
 bool Options::selects(const std::string& row) const {
@@ -28,24 +16,30 @@ bool Options::selects(const std::string& row) const {
          });
 }
 
-Options parse_options(const std::vector<std::string_view>& arguments) {
+std::optional<Options> parse_options(int argc, char** argv) {
   Options options;
-  for (const std::string_view argument : arguments) {
-    if (argument.starts_with("--seconds=")) {
-      options.schedule.row = decltype(Schedule::row)(value_of(argument));
-    } else if (argument.starts_with("--slice=")) {
-      options.schedule.slice = decltype(Schedule::slice)(value_of(argument));
-    } else if (argument == "--list") {
-      options.list = true;
-    } else if (argument == "--control") {
-      options.control = true;
-    } else if (argument == "--help" || argument == "-h") {
-      options.help = true;
-    } else if (argument.starts_with('-')) {
-      throw std::invalid_argument("unknown option " + std::string(argument));
-    } else {
-      options.filters.emplace_back(argument);
-    }
+  CLI::App flags(
+      "Compares servers' CPU time for each operation, and their heap for each idle connection.",
+      "net_bench");
+  const auto add_time = [&flags]<class Time>(const char* name, Time& time, const char* help) {
+    flags.add_option_function<double>(
+             name, [&time](double count) { time = Time(count); }, help)
+        ->check(CLI::Range(0.001, 3600.0));
+  };
+  flags.add_option("filters", options.filters,
+                   "Run the rows whose names contain any of these; * is any text, and $ the end");
+  flags.add_flag("--list", options.list, "Name those rows, and run nothing");
+  add_time("--seconds", options.schedule.row, "For each row, shared by its servers (default 5)");
+  add_time("--slice", options.schedule.slice, "One server's turn, in milliseconds (default 10)");
+  flags.add_flag("--control", options.control,
+                 "Run the first server twice: the two columns differ only by noise");
+  try {
+    flags.parse(argc, argv);
+  } catch (const CLI::CallForHelp& help) {
+    flags.exit(help);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw std::invalid_argument(error.what());
   }
   return options;
 }
