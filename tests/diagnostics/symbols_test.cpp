@@ -3,7 +3,6 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "support/loop_test.hpp"
+#include "support/soft_limit.hpp"
 #include "support/system.hpp"
 #include "support/watched.hpp"
 #include "symbols/mapping.hpp"
@@ -152,13 +152,9 @@ TEST(MappedFiles, OpenTheProgramAgainAndAgainOnceItsFileIsGone) {
 }
 
 TEST_F(Symbols, NeedNoFreeDescriptorAndComeBackWholeWhenThereIsOne) {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
   const StallReport short_of_them = stall([&] {
-    const rlimit none{0, limit.rlim_max};
-    ::setrlimit(RLIMIT_NOFILE, &none);
+    const test::SoftLimit none(RLIMIT_NOFILE, 0);
     sleep();
-    ::setrlimit(RLIMIT_NOFILE, &limit);
   });
   EXPECT_THAT(to_string(short_of_them), HasSubstr("guilty line: shared_list.hpp"));
   EXPECT_NE(short_of_them.stack.at(0).build_id, "");

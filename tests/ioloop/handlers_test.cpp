@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <thread>
 
 #include "support/loop_test.hpp"
+#include "support/soft_limit.hpp"
 #include "support/system.hpp"
 
 namespace handlers_test {
@@ -161,10 +161,7 @@ TEST_F(Handlers, RemovedAfterCloseDoNotMakeTheLoopSpin) {
 }
 
 TEST_F(Handlers, BeyondOnePollsWorthTakeTurns) {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
+  const test::SoftLimit plenty(RLIMIT_NOFILE, RLIM_INFINITY);
   std::vector<FileDescriptor> always_ready(1500);
   std::set<int> called;
   for (FileDescriptor& fd : always_ready) {

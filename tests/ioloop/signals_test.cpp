@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -13,6 +12,7 @@
 #include <ioloop/diagnostics/signal_status.hpp>
 #include <ioloop/signal_set.hpp>
 
+#include "support/soft_limit.hpp"
 #include "support/system.hpp"
 #include "support/task_test.hpp"
 
@@ -259,12 +259,11 @@ TEST_F(SignalDefaults, TurnBadWritesIntoErrorsButNotForChildren) {
     EXPECT_EQ(std::system("kill -PIPE $$"), SIGPIPE);
 
     const ioloop::FileDescriptor file(::memfd_create("", MFD_CLOEXEC), "memfd_create");
-    rlimit limit{};
-    ::getrlimit(RLIMIT_FSIZE, &limit);
-    const rlimit none{0, limit.rlim_max};
-    ::setrlimit(RLIMIT_FSIZE, &none);
-    const int error = ::write(file.get(), "x", 1) < 0 ? errno : 0;
-    ::setrlimit(RLIMIT_FSIZE, &limit);
+    int error = 0;
+    {
+      const test::SoftLimit none(RLIMIT_FSIZE, 0);
+      error = ::write(file.get(), "x", 1) < 0 ? errno : 0;
+    }
     EXPECT_EQ(error, EFBIG);
   }
   EXPECT_EQ(disposition(SIGPIPE), SIG_DFL);

@@ -1,4 +1,3 @@
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +9,7 @@
 #include <ioloop/net/http_server.hpp>
 #include <ioloop/net/metrics.hpp>
 
+#include "support/soft_limit.hpp"
 #include "support/stream_test.hpp"
 #include "support/system.hpp"
 
@@ -57,12 +57,10 @@ TEST_F(Debug, CountsAcceptsRefusalsAndErrors) {
                         {.max_connections = 1});
   const std::uint16_t port = server.listen(0);
   const std::array clients{test::connect_to(port), test::connect_to(port), test::connect_to(port)};
-  rlimit usual{};
-  ::getrlimit(RLIMIT_NOFILE, &usual);
-  const rlimit none{3, usual.rlim_max};
-  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &none), 0);
-  run_until([&] { return meter.read().accept_errors > 0; });
-  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &usual), 0);
+  {
+    const test::SoftLimit none(RLIMIT_NOFILE, 3);
+    run_until([&] { return meter.read().accept_errors > 0; });
+  }
   run_until([&] { return meter.read().refused == 2; });
   EXPECT_EQ(meter.read().accepted, 1U);
 }
@@ -136,17 +134,13 @@ TEST_F(Debug, AnswersWhileTheProcessIsOutOfDescriptors) {
     GTEST_SKIP() << "under ThreadSanitizer the server shares the program's descriptors";
   }
   const net::DebugServer debug(loop, 0);
-  rlimit usual{};
-  ::getrlimit(RLIMIT_NOFILE, &usual);
-  const rlimit few{64, usual.rlim_max};
-  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &few), 0);
+  const test::SoftLimit few(RLIMIT_NOFILE, 64);
   std::vector<ioloop::FileDescriptor> all;
   while (all.emplace_back(::dup(STDERR_FILENO))) {
   }
   all.front().reset();  // For the client.
   const std::string reply = ask(debug.port(), "GET /metrics");
   all.clear();
-  ::setrlimit(RLIMIT_NOFILE, &usual);
   EXPECT_THAT(reply, StartsWith("HTTP/1.1 200"));
 }
 

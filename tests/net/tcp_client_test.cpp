@@ -1,7 +1,5 @@
 // How a client reaches a listener, or fails to.
 
-#include <sys/resource.h>
-
 #include <stdexcept>
 #include <thread>
 
@@ -9,6 +7,7 @@
 
 #include "support/client_test.hpp"
 #include "support/private_network.hpp"
+#include "support/soft_limit.hpp"
 
 namespace tcp_client_test {
 namespace {
@@ -207,14 +206,12 @@ TEST_F(Client, RetriesAFullUnixBacklogUntilTheDeadline) {
 
 TEST_F(Client, ReportsALackOfDescriptors) {
   const Listener listener;
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  const rlimit none{.rlim_cur = 0, .rlim_max = limit.rlim_max};
   client.connect({listener.endpoint}, keep());  // A sanitizer needs descriptors the first time.
   EXPECT_EQ(outcome(), ok);
-  ::setrlimit(RLIMIT_NOFILE, &none);
-  client.connect({listener.endpoint}, keep());
-  ::setrlimit(RLIMIT_NOFILE, &limit);
+  {
+    const test::SoftLimit none(RLIMIT_NOFILE, 0);
+    client.connect({listener.endpoint}, keep());
+  }
   EXPECT_EQ(outcome(), asio::error::no_descriptors);
 }
 

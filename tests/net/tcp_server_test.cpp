@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <netinet/tcp.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 #include <ioloop/net/tcp_server.hpp>
 #include <ioloop/with_timeout.hpp>
 
+#include "support/soft_limit.hpp"
 #include "support/stream_test.hpp"
 #include "support/system.hpp"
 #include "support/task_test.hpp"
@@ -241,18 +241,16 @@ TEST_F(Server, OutOfDescriptorsServesSleepsAndRecovers) {
   EXPECT_TRUE(echoes(served));
   IOStream waiting = connect(port);
 
-  rlimit usual{};
-  ::getrlimit(RLIMIT_NOFILE, &usual);
-  const rlimit none{3, usual.rlim_max};
-  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &none), 0);
-  EXPECT_TRUE(echoes(served));
-  const std::uint64_t calls = ioloop::detail::activity_of(loop).count();
-  const ioloop::TimePoint start = loop.time();
-  loop.call_later(250ms, stop());
-  loop.start();
-  EXPECT_LE(ioloop::detail::activity_of(loop).count() - calls,
-            static_cast<std::uint64_t>(10 + 2 * (loop.time() - start) / 100ms));
-  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &usual), 0);
+  {
+    const test::SoftLimit none(RLIMIT_NOFILE, 3);
+    EXPECT_TRUE(echoes(served));
+    const std::uint64_t calls = ioloop::detail::activity_of(loop).count();
+    const ioloop::TimePoint start = loop.time();
+    loop.call_later(250ms, stop());
+    loop.start();
+    EXPECT_LE(ioloop::detail::activity_of(loop).count() - calls,
+              static_cast<std::uint64_t>(10 + 2 * (loop.time() - start) / 100ms));
+  }
 
   EXPECT_TRUE(echoes(waiting));
   EXPECT_THAT(log.lines->all(), ElementsAre(HasSubstr("Too many open files")));

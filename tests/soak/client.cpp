@@ -11,11 +11,13 @@
 #include <ioloop/sleep.hpp>
 
 #include "message.hpp"
+#include "support/websocket_frames.hpp"
 #include "usage.hpp"
 
 namespace soak {
 namespace {
 
+namespace ws = test::ws;
 using ioloop::net::IOStream;
 
 constexpr std::chrono::minutes patience{1};
@@ -40,17 +42,6 @@ constexpr auto kinds = std::to_array<Kind>({
     {"WebSocket by coroutine", Service::http, Framing::websocket, "/task"},
 });
 
-std::string frame_head(std::size_t size, bool masked) {
-  const std::size_t wide = size < 65'536 ? 2 : 8;
-  const std::size_t extra = size < 126 ? 0 : wide;
-  const std::size_t marker = extra == 2 ? 126 : 127;
-  std::string head{'\x82', static_cast<char>((extra == 0 ? size : marker) | (masked ? 0x80 : 0))};
-  for (std::size_t byte = extra; byte-- > 0;) {
-    head += static_cast<char>(size >> (8 * byte));
-  }
-  return head;
-}
-
 std::string framed(const Kind& kind, std::string message) {
   if (kind.framing == Framing::http) {
     return std::string("POST ") + kind.path +
@@ -59,12 +50,7 @@ std::string framed(const Kind& kind, std::string message) {
   }
   if (kind.framing == Framing::websocket) {
     const std::string mask = message.substr(0, 4);
-    const char* key = mask.data();
-    char* bytes = message.data();
-    for (std::size_t i = 0, size = message.size(); i < size; ++i) {
-      bytes[i] = static_cast<char>(bytes[i] ^ key[i % 4]);
-    }
-    return frame_head(message.size(), true) + mask + message;
+    return ws::frame(ws::binary, std::move(message), mask);
   }
   return message;
 }
@@ -91,7 +77,8 @@ asio::awaitable<std::string> read_reply(IOStream& stream, Framing framing) {
   }
   const std::string_view input = co_await stream.fill(head_size);
   const std::size_t size = message_size(input);
-  require(framing != Framing::websocket || head == frame_head(size, false), "a wrong frame header");
+  require(framing != Framing::websocket || head == ws::server_header(ws::binary, size),
+          "a wrong frame header");
   co_return co_await stream.read_bytes(size);
 }
 
@@ -188,8 +175,8 @@ class Client {
     }
     std::string last;
     if (kind.framing == Framing::websocket) {
-      stream.send(std::string_view("\x88\x80mask"));
-      last.assign("\x88\x00", 2);
+      stream.send(ws::frame(ws::bye));
+      last = ws::server_header(ws::bye, 0);
     }
     stream.shutdown();
     const std::string rest = co_await stream.read_until_close();

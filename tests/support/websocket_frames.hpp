@@ -1,4 +1,4 @@
-// A WebSocket client's frames.
+// WebSocket frames, written apart from the library's own code.
 
 #pragma once
 
@@ -29,21 +29,27 @@ inline std::string big_endian(std::uint64_t value, int size) {
   return bytes;
 }
 
-inline std::string header(int first, std::uint64_t length) {
-  std::string bytes(1, static_cast<char>(first));
+inline std::string server_header(int first, std::uint64_t length) {
+  const std::string bytes(1, static_cast<char>(first));
   if (length < 126) {
-    bytes += static_cast<char>(0x80 | length);
-  } else {
-    bytes += length < 0x10000 ? "\xFE" + big_endian(length, 2) : "\xFF" + big_endian(length, 8);
+    return bytes + static_cast<char>(length);
   }
-  return bytes += key;
+  return length < 0x10000 ? bytes + '\x7E' + big_endian(length, 2)
+                          : bytes + '\x7F' + big_endian(length, 8);
 }
 
-inline std::string frame(int first, std::string payload = {}) {
+/// A client's, as are the frames below.
+inline std::string header(int first, std::uint64_t length, std::string_view mask = key) {
+  std::string bytes = server_header(first, length);
+  bytes[1] |= '\x80';
+  return bytes += mask;
+}
+
+inline std::string frame(int first, std::string payload = {}, std::string_view mask = key) {
   for (std::size_t i = 0; i < payload.size(); ++i) {
-    payload[i] = static_cast<char>(payload[i] ^ key[i % 4]);
+    payload[i] = static_cast<char>(payload[i] ^ mask[i % 4]);
   }
-  return header(first, payload.size()) + payload;
+  return header(first, payload.size(), mask) + payload;
 }
 
 inline std::string close_frame(unsigned code, const std::string& reason = {}) {
