@@ -26,7 +26,6 @@
 namespace blocking_calls_test {
 namespace {
 
-using namespace std::chrono_literals;
 using blocking_calls::large;
 using blocking_calls::outcome;
 using blocking_calls::pattern;

@@ -21,7 +21,6 @@ namespace {
 using namespace std::chrono_literals;
 using ioloop::net::Error;
 using test::failure;
-using test::IOStream;
 using test::pattern;
 using test::Pending;
 using test::Task;

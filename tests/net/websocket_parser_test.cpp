@@ -14,7 +14,6 @@ using namespace test::ws;  // NOLINT(google-build-using-namespace)
 namespace net = ioloop::net;
 using net::detail::FrameParser;
 using test::pattern;
-using test::Pending;
 using testing::ElementsAre;
 using Strings = std::vector<std::string>;
 

@@ -11,7 +11,7 @@ using testing::ElementsAre;
 
 using WebSocketTimeout = WebSocketTest;
 
-TEST_F(WebSocketTimeout, WaitsFiveSecondsForThatAnswer) {
+TEST_F(WebSocketTimeout, WaitsFiveSecondsForThePeersClose) {
   Client client = open();
   settle();
   client.echo->close();

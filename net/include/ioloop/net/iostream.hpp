@@ -244,7 +244,8 @@ class IOStream {
 
   /// For a log: "127.0.0.1:4000", "[::1]:4000", or over a Unix socket "process 812".
   [[nodiscard]] std::string peer_name() const;
-  /// Unspecified, and zero, unless the stream is over TCP. They outlast the connection.
+  /// Unspecified, and zero, unless the stream is over TCP. They outlast the connection. A
+  /// link-local address has no scope: `getpeername` gives that.
   [[nodiscard]] asio::ip::address peer_address() const;
   [[nodiscard]] std::uint16_t peer_port() const;
 
