@@ -12,6 +12,7 @@
 #include <ioloop/fork_processes.hpp>
 
 #include "support/loop_test.hpp"
+#include "support/soft_limit.hpp"
 #include "support/system.hpp"
 #include "support/watched.hpp"
 
@@ -177,6 +178,15 @@ TEST_F(Workers, ThatWillNotStopAreKilledAfterTheGraceEvenIfOnStopThrows) {
               ElementsAre(HasSubstr("boom"),
                           "Worker 0 did not stop cleanly: the process was killed by SIGKILL"));
   EXPECT_EQ(test::wait_for_exit(supervisor), 1);
+}
+
+TEST_F(Workers, ThatCannotAllStartGiveTheCauseEvenIfOnStopThrows) {
+  std::optional<test::SoftLimit> few;
+  supervise(
+      100, [](int) { return ::pause(); }, {.on_stop = [] { throw std::runtime_error("boom"); }},
+      [&] { few.emplace(RLIMIT_NOFILE, test::count_entries("/proc/self/fd") + 20); });
+  EXPECT_THAT(hear(), ElementsAre(HasSubstr("boom"), HasSubstr("Too many open files")));
+  EXPECT_EQ(test::wait_for_exit(supervisor), 42);
 }
 
 TEST_F(Workers, AreNotRestartedOnceTerminationHasCome) {

@@ -22,6 +22,7 @@ struct SupervisorOptions {
   /// Null means standard error.
   std::shared_ptr<spdlog::logger> logger{};
   /// Called in the supervisor, once, as it begins to stop: the time to close its own listeners.
+  /// What it throws is logged.
   std::function<void()> on_stop{};
 };
 

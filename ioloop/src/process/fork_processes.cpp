@@ -15,6 +15,7 @@
 #include <spdlog/logger.h>
 
 #include <ioloop/detail/on_exit.hpp>
+#include <ioloop/diagnostics/logging.hpp>
 #include <ioloop/fork_processes.hpp>
 #include <ioloop/io_loop.hpp>
 #include <ioloop/subprocess.hpp>
@@ -182,8 +183,13 @@ class Supervisor {
     stopping_ = signo;
     loop_.call_later(options_.grace, [this] { signal_workers(SIGKILL); });
     loop_.stop();
-    if (options_.on_stop) {  // Last, since it may throw.
-      std::exchange(options_.on_stop, nullptr)();
+    try {
+      if (options_.on_stop) {
+        std::exchange(options_.on_stop, nullptr)();
+      }
+    } catch (...) {  // The loop may not be running, and the workers must still get their grace.
+      loop_.logger().error("Exception in on_stop: {}",
+                           diagnostics::describe(std::current_exception()));
     }
   }
 
