@@ -162,10 +162,11 @@ TEST_F(HTTPLife, ARequestThatCameDuringAStallBeatsItsDeadline) {
 }
 
 TEST(HTTPTeardown, TheLoopOrTheServerMayGoFirstAfterAnyTurn) {
+  std::size_t most_connections = 0;
   for (int turns = 0; turns < 16; ++turns) {
     const test::CapturedLog log;
     std::optional<ioloop::IOLoop> loop;
-    loop.emplace(ioloop::LoopOptions{.logger = log.logger});
+    loop.emplace(ioloop::LoopOptions{.logger = log.logger, .poll_interval = 0s});
     const auto held = std::make_shared<int>();
     Router router;
     router.get("/endless", reply_for_ever);
@@ -179,9 +180,8 @@ TEST(HTTPTeardown, TheLoopOrTheServerMayGoFirstAfterAnyTurn) {
          {head("GET /endless"), post_head("/read", 1), std::string("GET /")}) {
       test::write_text(clients.emplace_back(test::connect_to(port)), text);
     }
-    for (int turn = 0; turn < turns / 2; ++turn) {
-      test::run_callback(*loop, [] {});
-    }
+    test::run_turns_until(*loop, [left = turns / 2]() mutable { return left-- == 0; });
+    most_connections = std::max(most_connections, server->connections());
     if (turns % 2 == 0) {
       server.reset();
     }
@@ -190,6 +190,7 @@ TEST(HTTPTeardown, TheLoopOrTheServerMayGoFirstAfterAnyTurn) {
     EXPECT_EQ(held.use_count(), 1);
     EXPECT_THAT(log.lines->all(), testing::IsEmpty());
   }
+  EXPECT_EQ(most_connections, 3U);
 }
 
 using HTTPOverTLS = test::NetTest;

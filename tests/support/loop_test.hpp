@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <source_location>
 #include <string>
 #include <vector>
@@ -22,6 +23,13 @@ void run_callback(ioloop::IOLoop& loop, F body,
         body();
       },
       where);
+  loop.start();
+}
+
+/// Asks `done` once in each turn. Unlike `run_callback` in a loop, it lets the loop poll.
+inline void run_turns_until(ioloop::IOLoop& loop, const std::function<bool()>& done) {
+  const std::function<void()> ask = [&] { done() ? loop.stop() : loop.add_callback(ask); };
+  loop.add_callback(ask);
   loop.start();
 }
 
