@@ -1,7 +1,9 @@
 // After the handshake: records, the protocol's own messages, and endings.
 
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "support/handshake_records.hpp"
 #include "support/tls_test.hpp"
 
 namespace tls_session_test {
@@ -87,9 +89,7 @@ TEST_F(TLSSession, AFloodOfKeyUpdatesLetsOtherWorkRun) {
     text = error ? error.message() : got;
   });
   int turns = 0;
-  for (; text.empty(); ++turns) {
-    test::run_callback(loop, [] {});
-  }
+  test::run_turns_until(loop, [&] { return ++turns, !text.empty(); });
   EXPECT_EQ(text, "after");
   EXPECT_GT(turns, 20);
 }
@@ -116,6 +116,36 @@ TEST_F(TLSSession, APeerCannotPileUpRepliesThatItNeverReads) {
   }
   server.send(peer.take_output());
   EXPECT_THAT([&] { run(client.read_some(1)); }, throws_saying("does not read the replies"));
+}
+
+TEST_F(TLSSession, APeerCannotPileUpRepliesBySplittingItsMessages) {
+  connect(test::make_socket_pair());
+  const int least = 1;
+  ::setsockopt(server.native_handle(), SOL_SOCKET, SO_SNDBUF, &least, sizeof least);
+  PlainOpenSSL peer(client, Side::client, TLS1_2_VERSION);
+  SSL_set_cipher_list(peer.ssl(), test::HandshakeRecords::ciphers);
+  begin(server, authority.server_context());
+  run(peer.handshake());
+  ASSERT_EQ(finish(), ok);
+  test::HandshakeRecords records(peer.ssl());
+  std::error_code outcome;
+  server.read_some(1, [&](std::error_code error, const std::string&) { outcome = error; });
+  // A ClientHello's header, which announces one byte. It is refused once that has come.
+  const std::string header("\x01\x00\x00\x01", 4);
+  run([&]() -> Task {
+    std::string output = records.seal(header);
+    for (int i = 0; i < 2000 && !outcome; ++i) {
+      co_await client.write(output);
+      // One at a time, so that each write ends a message of which the server has read the start.
+      for (int unread = 1; unread > 0 && !outcome;) {
+        co_await ioloop::sleep(10us);
+        ::ioctl(server.native_handle(), FIONREAD, &unread);
+      }
+      output = records.seal("x");
+      output += records.seal(header);
+    }
+  });
+  EXPECT_THAT(outcome, test::says("does not read the replies"));
 }
 
 /// `client` has read the first record of a ticket that takes several.

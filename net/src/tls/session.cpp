@@ -111,14 +111,12 @@ Transfer TLSSession::read(std::span<char> buffer) {
       done.error = decrypt(buffer, done.bytes);
     }
   }
-  end_reading(done.error);
-  if (!done.error && ciphertext_.output_size() > output_before) [[unlikely]] {
-    done.error = send_replies(ciphertext_.output_size() - output_before);
-  }
+  done.error = end_reading(done.error, output_before);
   return done;
 }
 
 std::error_code TLSSession::finish_message() {
+  const std::size_t output_before = ciphertext_.output_size();
   std::error_code error = has_input() ? std::error_code() : ciphertext_.receive();
   if (!error && has_input()) {
     forget_errors();
@@ -126,14 +124,17 @@ std::error_code TLSSession::finish_message() {
       error = outcome(result);
     }
   }
-  end_reading(error);
-  return error;
+  return end_reading(error, output_before);
 }
 
-void TLSSession::end_reading(std::error_code error) noexcept {
-  in_message_ = !error && may_notify_ && SSL_in_init(ssl_.get()) == 1;
+std::error_code TLSSession::end_reading(std::error_code error, std::size_t output_before) {
   ciphertext_.release_input();
   release_buffers();
+  if (!error && ciphertext_.output_size() > output_before) [[unlikely]] {
+    error = send_replies(ciphertext_.output_size() - output_before);
+  }
+  in_message_ = !error && may_notify_ && SSL_in_init(ssl_.get()) == 1;
+  return error;
 }
 
 std::error_code TLSSession::decrypt(std::span<char> buffer, std::size_t& filled) {

@@ -83,7 +83,7 @@ class TLSSession {
   [[nodiscard]] std::error_code encrypt(std::string_view data);
   [[nodiscard]] std::error_code send_replies(std::size_t size);
   [[nodiscard]] std::error_code outcome(int result);
-  void end_reading(std::error_code error) noexcept;
+  [[nodiscard]] std::error_code end_reading(std::error_code error, std::size_t output_before);
   void release_buffers() noexcept;
 
   std::shared_ptr<const TLSConfiguration> configuration_;
